@@ -1,9 +1,12 @@
 """What the benchmarks share."""
 
+import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import click
+import pandas as pd
 
 from evenground.engine.commands.learning import legend_of
 from evenground.engine.inputs.districts import read_districts
@@ -41,3 +44,18 @@ def trainer(
         "cpu",
         seed,
     )
+
+
+def remembered(folder: Path, key: str, work: Callable[[], dict]) -> dict:
+    """Each result is kept as it is found, so that a long benchmark can be stopped, or shared out."""
+    path = folder / "results" / f"{key}.json"
+    if not path.exists():
+        found = json.dumps(work())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(found)
+        click.echo(f"done: {key}", err=True)
+    return json.loads(path.read_text())
+
+
+def show(title: str, table: pd.DataFrame) -> None:
+    click.echo(f"\n{title}\n{table.round(1).to_string()}")

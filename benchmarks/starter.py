@@ -1,54 +1,21 @@
 """Score the starter where it was not trained, and see whether its own signals rank the districts."""
 
-import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import rasterio
-import shapely
-from affine import Affine
 from common import data
 from scipy import stats
+from sites import site
 
 from evenground import engine
 from evenground.engine.auditing.label_free import reliability
 from evenground.engine.models.model import find_model
 
-LOVEDA_TILE, LOVEDA_GAP, LOVEDA_METRES = 1024, 256, 0.3
 # The best line through mean IoU against class-averaged confidence, on places left out of training.
 SLOPE, INTERCEPT = 1.62, -0.56
-
-
-def loveda(folder: Path) -> Path:
-    """The LoveDA tiles side by side at made-up coordinates, one district each."""
-    images = sorted((data() / "loveda").glob("*/*/images_png/*.png"))
-    place, pitch = Affine(LOVEDA_METRES, 0, 5e5, 0, -LOVEDA_METRES, 1e6), LOVEDA_TILE + LOVEDA_GAP
-    windows = [
-        rasterio.windows.Window(index * pitch, 0, LOVEDA_TILE, LOVEDA_TILE)
-        for index in range(len(images))
-    ]
-    for name, kind, bands in (("imagery", "images_png", 3), ("labels", "masks_png", 1)):
-        size = (pitch * len(images), LOVEDA_TILE, bands)
-        with rasterio.open(
-            folder / f"{name}.tif", "w", "GTiff", *size, "EPSG:32631", place, "uint8", 0, tiled=True
-        ) as mosaic:
-            for image, window in zip(images, windows, strict=True):
-                with (
-                    warnings.catch_warnings(action="ignore"),
-                    rasterio.open(image.parents[1] / kind / image.name) as tile,
-                ):
-                    mosaic.write(tile.read().clip(min=bands > 1), window=window)
-    boxes = [shapely.box(*rasterio.windows.bounds(window, place)) for window in windows]
-    fields = {
-        "name": [image.stem for image in images],
-        "setting": [image.parents[1].name.lower() for image in images],
-    }
-    gpd.GeoDataFrame(fields, geometry=boxes, crs=32631).to_file(folder / "districts.gpkg")
-    return folder
 
 
 @click.command()
@@ -61,7 +28,7 @@ def main(model: str, out: Path | None, write_card: bool) -> None:
         cases = {
             "places": (data() / "places", "tif"),
             "herault": (data() / "herault", "vrt"),
-            "loveda": (loveda(Path(scratch)), "tif"),
+            "loveda": (site("loveda", Path(scratch, "sites")).folder, "tif"),
         }
         for name, (folder, suffix) in cases.items():
             result = engine.run(

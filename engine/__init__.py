@@ -15,15 +15,31 @@ from .errors import InputError
 from .progress import Event
 
 if TYPE_CHECKING:
+    from .commands.adapt import adapt
     from .commands.audit import audit
     from .commands.demo import demo
     from .commands.doctor import doctor
     from .commands.export import export
+    from .commands.merge import merge
     from .commands.run import run
+    from .commands.sample import sample
     from .commands.segment import segment
     from .commands.train import train
 
-__all__ = ["Event", "InputError", "audit", "demo", "doctor", "export", "run", "segment", "train"]
+__all__ = [
+    "Event",
+    "InputError",
+    "adapt",
+    "audit",
+    "demo",
+    "doctor",
+    "export",
+    "merge",
+    "run",
+    "sample",
+    "segment",
+    "train",
+]
 
 
 def __getattr__(name: str) -> object:

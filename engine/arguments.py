@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from .learn.settings import Balance, Fairness
+from .learn.settings import Balance, Fairness, Method
 
 
 def option(
@@ -24,11 +24,18 @@ def _split(
     return text.replace(",", " ").split() if text else None
 
 
+def _names(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> list[str] | None:
+    return [name.strip() for name in text.split(",") if name.strip()] if text else None
+
+
 _POSITIVE = click.FloatRange(0, min_open=True)
 OUT = option("out", "DIR", "The folder for the results.", required=True)
 OUT_FILE = option("out", "FILE", "The .onnx file to write.", required=True)
 DEMO_OUT = option("out", "DIR", "The folder for the results.  [default: evenground-demo]")
 OVERWRITE = option("overwrite", None, "Replace earlier results.")
+SCHEDULER = option("scheduler", "ADDRESS", "Run the windows on this Dask cluster.")
 JSON = option("json", None, "Print progress and the result as JSON lines.")
 DISTRICTS = option("districts", "FILE", "Use only the ground in these polygons.")
 IMAGERY = option("imagery", "FILE", "Imagery to show beside the worst errors in the report.")
@@ -40,11 +47,13 @@ PIXEL_SIZE = option(
     "pixel-size", "METRES", "Of a folder of images that are not georeferenced.", type=_POSITIVE
 )
 
+ENCODING = option("encoding", "NAME", "Of tables and shapefiles, where it is not UTF-8 or stated.")
 COMMON = (
     option(
         "bands", "NAMES", "The imagery's bands in order, as in blue,green,red,nir.", callback=_split
     ),
-    option("encoding", "NAME", "Of tables and shapefiles, where it is not UTF-8 or stated."),
+    option("mask", "FILE", "Cloud and shadow, as polygons or a raster: left out as no data."),
+    ENCODING,
     option("seed", "N", "Fixes every random choice.  [default: 0]", type=click.IntRange(0)),
     OVERWRITE,
 )
@@ -59,6 +68,7 @@ FIELDS = (
     ),
 )
 AUDIT = (
+    SCHEDULER,
     option("reference", "FILE", "What is really there: a raster, polygons or points."),
     *FIELDS,
     option(
@@ -89,22 +99,83 @@ AUDIT = (
     option("settlement", "RASTER", "Settled ground, from which to derive urban and rural."),
     option("tolerance", "SHARE", "A gap within this is as good.  [default: 0.05]", type=float),
 )
+SAMPLE = (
+    option("points", "N", "How many points to draw.", type=click.IntRange(0)),
+    option(
+        "interval",
+        "SHARE",
+        "Instead, enough to measure the gap to within this, as in 0.07.",
+        type=click.FloatRange(0.001, 1),
+    ),
+    option(
+        "by", ("group", "district"), "What gets an equal share of the points.  [default: group]"
+    ),
+    option(
+        "classes",
+        "CSV",
+        "The code,name[,definition] that people choose from.  [default: the map's]",
+    ),
+    option(
+        "focus", "CLASS", "Look hardest where the map lacks this class and a second source has it."
+    ),
+    option("focus-source", "FILE", "That source: another map, footprints or village points."),
+    option("focus-classes", "CSV", "Names that other map's codes, in the form of --classes."),
+    option(
+        "per-site", "N", "Cluster the points into sites of so many.", type=click.IntRange(2, 100)
+    ),
+    option("site-size", "METRES", "The side of a site.  [default: 400]", type=_POSITIVE),
+    option("reachable", "FILE", "Draw only within these polygons; the rest is not covered."),
+    option(
+        "people",
+        "NAMES",
+        "Share the points out, with a phone project each, as in Ana,Ben.",
+        callback=_names,
+    ),
+    option("imagery", "FILE", "For the pictures in those projects."),
+    option(
+        "extra",
+        "N",
+        "Add points where the model is least sure, for training only.",
+        type=click.IntRange(0),
+    ),
+    option("top-up", None, "Add to the sample that is already in the folder."),
+)
 MODEL = (
     option(
         "model", "MODEL", "starter, flair, a model folder, an .onnx or .pth file, or hf:OWNER/NAME."
     ),
     option("device", ("auto", "cpu", "cuda", "mps"), "Where the model runs.  [default: auto]"),
 )
-MAP = (
+PACE = (
+    option("fairness", get_args(Fairness), "A loss term that narrows the gap between groups."),
+    option(
+        "fairness-weight",
+        "W",
+        "Trades accuracy against the gap.  [default: 1]",
+        type=click.FloatRange(0),
+    ),
+    option("steps", "N", "Training steps for each fit.", type=click.IntRange(1)),
+    option("minutes", "M", "A time budget for all of the training.", type=_POSITIVE),
+)
+METHOD = (
     *MODEL,
-    option("precision", ("auto", "full"), "auto uses half precision on a CUDA device."),
+    option(
+        "adapt", get_args(Method), "How to adapt the model to the place. auto checks the result."
+    ),
+    option("source", "FILE", "Imagery that the model first learnt from, to go on learning from."),
+    option("source-reference", "FILE", "The labels of that imagery."),
+    option("source-classes", "CSV", "Names their codes, in the form of --classes."),
+    *PACE,
+)
+MAP = (
+    *METHOD,
+    option("precision", ("auto", "full"), "auto allows int8 where it agrees, and float16 on CUDA."),
     option(
         "window",
         "PIXELS",
         "The side of a window; smaller needs less memory.",
         type=click.IntRange(32, 8192),
     ),
-    option("adapt", ("none",), "How to adapt the model to the place.  [default: none]"),
 )
 TRAINING = (
     option("architecture", "NAME", "spectral, or any of smp's, such as unet or deeplabv3plus."),
@@ -115,14 +186,10 @@ TRAINING = (
         "imagenet, none, pass, pass-swav, or a file.  [default: imagenet]",
     ),
     option("balance", get_args(Balance), "How rare classes are made up for."),
-    option("fairness", get_args(Fairness), "A loss term that narrows the gap between groups."),
-    option(
-        "fairness-weight",
-        "W",
-        "Trades accuracy against the gap.  [default: 1]",
-        type=click.FloatRange(0),
-    ),
     option("unlabelled", None, "Also learn from confident predictions on unlabelled ground."),
-    option("steps", "N", "Training steps for each fit.", type=click.IntRange(1)),
-    option("minutes", "M", "A time budget for all of the training.", type=_POSITIVE),
 )
+
+
+def named(*names: str) -> list[click.Option]:
+    """Some of the audit's options, for a command that shares only those."""
+    return [shared for shared in AUDIT if shared.name in names]

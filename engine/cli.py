@@ -78,6 +78,7 @@ command(
     imagery,
     group.OUT,
     group.DISTRICTS,
+    *group.named("group_field", "scheduler"),
     *group.MAP,
     *group.COMMON,
 )
@@ -97,8 +98,33 @@ command(
         *group.FIELDS,
         *group.MODEL,
         *group.TRAINING,
+        *group.PACE,
     ),
     *(group.PIXEL_SIZE, *group.COMMON),
+)
+command(
+    "adapt",
+    "Adapt a model to IMAGERY, with or without labels. The folder becomes the model.",
+    *(imagery, group.OUT, group.DISTRICTS),
+    *group.named("reference", "group_field", "class_field", "classes"),
+    *group.METHOD,
+    *group.COMMON,
+)
+command(
+    "sample",
+    "Draw points to check, from a map or from imagery alone.",
+    *(click.Argument(["map_or_imagery"]), districts, group.OUT, *group.SAMPLE),
+    *group.named("group_field", "name_field", "map_classes", "population", "settlement"),
+    *(group.COMMON),
+)
+command(
+    "merge",
+    "Add the answers in RETURNED zips, folders, GeoPackages and CSVs to FIELD_FILE.",
+    *(
+        click.Argument(["field_file"]),
+        click.Argument(["returned"], nargs=-1, required=True),
+        group.ENCODING,
+    ),
 )
 command(
     "export",

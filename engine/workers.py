@@ -4,11 +4,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
+CLUSTER: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -26,6 +31,15 @@ def stream(
     finally:
         for future in pending:
             future.cancel()
+
+
+def in_parallel(
+    work: Callable[[Job], Done], jobs: Iterable[Job], threads: int = min(CORES, 8)
+) -> Iterator[Done]:
+    """On the cluster, where the command was given one, and else in threads."""
+    if cluster := CLUSTER.get():
+        return stream(work, jobs, cluster, cluster.ahead)
+    return in_threads(work, jobs, threads)
 
 
 def in_threads(

@@ -87,7 +87,7 @@ def train(examples: Examples, steps: int, seed: int, resume: Path | None) -> tor
     mean, std = (torch.tensor(values)[:, None, None] for values in (CARD.mean, CARD.std))
     allowed = torch.from_numpy(examples.allowed).to(device)
 
-    def loss() -> torch.Tensor:
+    def loss(_done: float) -> torch.Tensor:
         batch = crops.labelled(8)
         images, labels = scenery.splice(batch.images * std + mean, batch.labels, rng)
         images, labels = scenery.blank((vary_camera(images, rng) - mean) / std, labels, rng)

@@ -11,7 +11,7 @@ from rasterio.windows import Window
 
 from ..inputs.coded import relabel
 from ..inputs.districts import Districts
-from ..inputs.grid import Grid, window_box
+from ..inputs.grid import Grid, Shapes, whole_pixels, window_box
 from ..inputs.ground import Region
 from ..inputs.landcover import LandCover
 from ..inputs.matching import Matching
@@ -95,39 +95,49 @@ class Comparison:
             for m, numbers in zip(self.maps, self.matching.maps, strict=True)
         ]
 
+    def point_labels(self, reference: VectorReference) -> NDArray[np.uint8]:
+        """The class of each point of the reference; 0 where it is for training only."""
+        design = self.truth.design
+        labels = self._numbers[reference.numbers] * (design.weights > 0 if design else True)
+        if self.truth.one_class:
+            labels = self.truth.one_class.at_points(labels)
+        points = self.grid.to_pixels(reference.shapes, reference.layer.crs)
+        _withhold([labels], 0, self._learnt[0].holds(points))
+        return labels
+
+    def maps_at(
+        self, points: Shapes, seen: Callable[[Window, NDArray[np.intp], Labels], None] | None = None
+    ) -> Labels:
+        """Each map's class at points given in pixels. `seen` is shown each window and its points."""
+        x, y = whole_pixels(points)
+        labels = list(np.zeros((len(self.maps), len(points)), np.uint8))
+        tree = shapely.STRtree(shapely.points(x + 0.5, y + 0.5))
+        for window in self.grid.windows((512, 512), tree.geometries):
+            here, rasters = tree.query(window_box(window)), self._maps(self.grid.part(window))
+            for column, raster in zip(labels, rasters, strict=True):
+                column[here] = raster[y[here] - window.row_off, x[here] - window.col_off]
+            if seen:
+                seen(window, here, rasters)
+        return labels
+
     def _count_points(
         self, reference: VectorReference, seen: Callable[[Window, Labels], None] | None
     ) -> Counts:
-        points = self.grid.to_pixels(reference.shapes, reference.layer.crs)
-        x, y = (
-            np.floor(np.nan_to_num(shapely.bounds(points)[:, :2], nan=-1))
-            .clip(-1, 2**30)
-            .astype(np.int64)
-            .T
+        points, truth = (
+            self.grid.to_pixels(reference.shapes, reference.layer.crs),
+            self.point_labels(reference),
         )
-        labels = [
-            self._numbers[reference.numbers],
-            *np.zeros((len(self.maps), len(points)), np.uint8),
-        ]
-        if self.truth.one_class:
-            labels[0] = self.truth.one_class.at_points(labels[0])
-        _withhold(labels, 0, self._learnt[0].holds(points))
-        layers, tree = (
-            self.zones.of_points(points),
-            shapely.STRtree(shapely.points(x + 0.5, y + 0.5)),
-        )
-        for window in self.grid.windows((512, 512), tree.geometries):
-            here = tree.query(window_box(window))
-            at = y[here] - window.row_off, x[here] - window.col_off
-            rasters = [
-                np.zeros((window.height, window.width), np.uint8),
-                *self._maps(self.grid.part(window)),
-            ]
-            rasters[0][at] = labels[0][here] * (layers[0][here] > 0)
-            for column, raster in zip(labels[1:], rasters[1:], strict=True):
-                column[here] = raster[at]
+        (x, y), layers = whole_pixels(points), self.zones.of_points(points)
+
+        def show(window: Window, here: NDArray[np.intp], maps: Labels) -> None:
+            marks = np.zeros_like(maps[0])
+            marks[y[here] - window.row_off, x[here] - window.col_off] = truth[here] * (
+                layers[0][here] > 0
+            )
             if seen:
-                seen(window, rasters)
+                seen(window, [marks, *maps])
+
+        labels = [truth, *self.maps_at(points, show)]
         if len(self.maps) > 1:
             _withhold(labels, 1, self._learnt[1].holds(points))
         columns = {

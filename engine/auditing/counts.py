@@ -12,7 +12,7 @@ from rasterio.windows import Window
 
 from ..inputs.grid import Grid, Shapes
 from ..progress import Progress
-from ..workers import in_threads
+from ..workers import in_parallel
 from .metrics import total_by
 from .zones import Zones
 
@@ -64,9 +64,11 @@ def count_pixels(
     seen: Callable[[Window, Labels], None] | None = None,
     size: int = WINDOW,
 ) -> Counts:
-    """Count the labels that `read` gives for each window. `seen` is shown them too, in order."""
+    """Count the labels that `read` gives for each window. `seen` is shown the first two, in order."""
     windows = grid.windows((size, size), zones.shapes, within)
     levels = _cell_levels(zones.shapes, grid) if cells else np.full(len(zones.shapes), 30)
+
+    shown = 2 if seen else 0
 
     def count(window: Window) -> tuple[Labels, tuple[Columns, NDArray[np.int32]]]:
         labels, layers = read(window), zones.layers(window)
@@ -93,12 +95,12 @@ def count_pixels(
         rows = _summed(rows)
         level = levels[rows["district"]]
         rows["x"], rows["y"] = rows["x"] << level, rows["y"] << level
-        inside = np.logical_or.reduce([layer > 0 for layer in layers]) if seen else True
-        return [values * inside for values in labels] if seen else [], (rows, overlaps)
+        inside = np.logical_or.reduce([layer > 0 for layer in layers]) if shown else True
+        return [values * inside for values in labels[:shown]], (rows, overlaps)
 
     parts = []
     with progress.stage(title) as advance:
-        for window, (labels, part) in zip(windows, in_threads(count, windows), strict=True):
+        for window, (labels, part) in zip(windows, in_parallel(count, windows), strict=True):
             parts.append(part)
             if seen:
                 seen(window, labels)

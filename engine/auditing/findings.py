@@ -83,8 +83,7 @@ def _find(usable: Usable, area: Area, tolerance: float) -> Findings:
     judging = Judging(tolerance, accuracy="agreement" not in usable.evidence)
     covered = np.isin(usable.evidence, ("census", "sample", "agreement"))
     by_district = measure_districts(evidence, paired, rules, area.thin)
-    if not usable.design:
-        covered &= by_district.measured
+    covered &= usable.design.covers_all if usable.design else by_district.measured
 
     members, everywhere = grouping.members(), np.ones(len(order), bool)
     by_group, overall = (

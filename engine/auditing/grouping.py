@@ -8,8 +8,12 @@ import shapely
 
 from ..inputs.districts import Districts
 from ..inputs.grid import ground_area, pixels_of, window_box
+from ..inputs.landcover import LandCover
+from ..inputs.matching import match
 from ..inputs.raster import Raster, Source
+from ..progress import Progress
 from .metrics import Floats, Mask, ratio
+from .survey import Survey
 from .zones import Zones
 
 BUILT = re.compile(
@@ -65,6 +69,12 @@ def stated_groups(
             f"is at least {BUILT_SHARE:.0%} settled (above 0) in {raster.name}",
         )
     return None
+
+
+def groups_on_map(landcover: LandCover, districts: Districts, progress: Progress) -> Grouping:
+    """Groups from the built share of a map alone."""
+    survey = Survey.take(landcover, districts, match([], None, [landcover.legend], ""), progress)
+    return built_groups(survey.classes, survey.hectares(), None, np.zeros(len(districts), bool))
 
 
 def built_groups(

@@ -16,6 +16,11 @@ def total_by(index: ArrayLike, amounts: ArrayLike, size: int = 0) -> Floats:
     return np.bincount(np.asarray(index), np.asarray(amounts), size).astype(np.float64, copy=False)
 
 
+def tally(index: ArrayLike, size: int) -> Floats:
+    """How often each index occurs."""
+    return np.bincount(np.asarray(index), minlength=size).astype(np.float64)
+
+
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """NaN where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.nan)

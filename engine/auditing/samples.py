@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.strata import Design
-from .blocks import LEAST_POINTS, confusions
+from .blocks import LEAST_BLOCKS, LEAST_POINTS, confusions
 from .counts import Counts
 from .draws import Draws
-from .metrics import Mask, in_reference
+from .metrics import Floats, Mask, in_reference
 
 NUDGE = 1e-6  # small enough that a draw gives the statistic's slope, and so its linearised variance
 
@@ -48,15 +48,34 @@ class SampleEvidence:
             n = in_stratum[design.strata]
             # A lone point cannot show its stratum's variance; not centring it errs on the safe side.
             centres = sums[design.strata] * ((n > 1) / n)[:, None, None, None, None]
-            draws, factors = total + NUDGE * (points - centres), n / np.maximum(n - 1, 1) / NUDGE**2
+            apart, factors = points - centres, n / np.maximum(n - 1, 1)
+            if design.sites is not None:
+                apart, factors = self._by_site(apart, factors)
+            draws, factors = total + NUDGE * apart, factors / NUDGE**2
+        units = tallies.sum(axis=1)
+        if design.sites is not None:
+            seen = unweighted.sum(axis=(2, 3, 4)).T > 0
+            units = np.array([len(np.unique(design.sites[side])) for side in seen], float)
+            enough &= units >= LEAST_BLOCKS
         counts = np.concatenate([total[None], draws])
         return Draws(
             counts[None],
             factors=factors[None],
             tallies=tallies[None],
-            units=tallies.sum(axis=1)[None],
+            units=units[None],
             presence=tallies[None],
             enough=enough[None],
             basis="sample design",
             is_sample=True,
         ).with_doubt()
+
+    def _by_site(self, apart: Floats, factors: Floats) -> tuple[Floats, Floats]:
+        """Points at one site err together, so the sites are what varies."""
+        _, first, site = np.unique(
+            np.asarray(self.design.sites), return_index=True, return_inverse=True
+        )
+        sums = np.zeros((len(first), *apart.shape[1:]))
+        np.add.at(sums, site, apart * np.sqrt(factors)[:, None, None, None, None])
+        blocks = np.asarray(self.design.blocks)[first]
+        count = np.bincount(blocks)[blocks]
+        return sums, count / np.maximum(count - 1, 1)

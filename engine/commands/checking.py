@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..auditing.assess import assess
 from ..auditing.comparison import Comparison, Truth
+from ..auditing.doubts import doubts
 from ..auditing.grouping import Grouping, stated_groups
 from ..auditing.verdicts import TOLERANCE
 from ..errors import InputError
@@ -14,11 +15,11 @@ from ..inputs.landcover import LandCover
 from ..inputs.legend import ClassTable, read_classes
 from ..inputs.matching import Legend, Matching
 from ..inputs.raster import Source
-from ..inputs.reference import Reference, read_reference
+from ..inputs.reference import Reference, VectorReference, read_reference
 from ..outputs.errors import write_errors
 from ..outputs.headline import headline
 from ..outputs.report import write_report
-from ..outputs.summary import of_audit
+from ..outputs.summary import of_audit, of_field
 from ..outputs.tables import write_tables
 from ..progress import Progress
 from .options import AuditOptions, Job
@@ -35,9 +36,10 @@ class Check:
     table: ClassTable | None
     baseline: LandCover | None
     options: AuditOptions
+    progress: Progress
 
     @classmethod
-    def prepare(cls, source: Source, options: AuditOptions) -> "Check":
+    def prepare(cls, source: Source, options: AuditOptions, progress: Progress) -> "Check":
         encoding = options.get("encoding")
         if not options.get("reference") and (
             idle := [name for name in NEEDS_REFERENCE if options.get(name)]
@@ -73,15 +75,22 @@ class Check:
             districts,
             grouping,
             reference,
-            table_of(options.get("classes"), encoding),
+            classes_of(reference, options.get("classes"), encoding),
             baseline,
             options,
+            progress,
         )
 
     def truth(self, reference: Reference, legend: Legend) -> tuple[Truth, Matching]:
         """How to read the reference against a map with this legend, or why that cannot be done."""
         legends = [legend, *([self.baseline.legend] if self.baseline else [])]
-        return read_truth(reference, self.table, legends, self.options)
+        return read_truth(reference, self.table, legends, self.options, self.progress)
+
+    def groups_of(self, landcover: LandCover, progress: Progress) -> Grouping:
+        """The groups that an audit of this map would derive."""
+        return assess(
+            landcover, self.districts, self._comparison(landcover), None, TOLERANCE, progress
+        ).grouping
 
     def write(
         self, landcover: LandCover, imagery: Imagery | None, job: Job, progress: Progress
@@ -106,6 +115,13 @@ class Check:
         with progress.part(0.85, 1).stage("Writing the tables and the report"):
             job.summary["settings"]["tolerance"] = tolerance
             job.summary.update(of_audit(found))
+            if (
+                comparison
+                and isinstance(self.reference, VectorReference)
+                and (field := self.reference.sample)
+            ):
+                open_questions = doubts(self.reference, field, comparison, found.grouping)
+                job.summary["field"] = of_field(field.scheme, open_questions, found)
             job.summary["headline"] = headline(
                 job.summary, found.districts.assign(name=self.districts.names)
             )
@@ -119,6 +135,15 @@ class Check:
             return None
         maps = [landcover.held_out(self.districts), *([self.baseline] if self.baseline else [])]
         return Comparison(maps, *self.truth(self.reference, landcover.legend), self.districts)
+
+
+def classes_of(
+    reference: Reference | None, source: Source | None, encoding: str | None
+) -> ClassTable | None:
+    """The table that was given, or else the one that a field file carries."""
+    if not source and isinstance(reference, VectorReference) and reference.sample:
+        return reference.sample.scheme.table
+    return table_of(source, encoding)
 
 
 def table_of(source: Source | None, encoding: str | None) -> ClassTable | None:

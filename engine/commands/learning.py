@@ -21,7 +21,7 @@ from ..models.runtime import choose_device
 from ..models.torch_runtime import TorchRuntime
 from ..models.view import View
 from ..progress import Progress
-from ..segmentation.mapping import HeldOut
+from ..segmentation.held_out import HeldOut
 from .checking import Check
 from .options import LearnOptions, RunOptions
 

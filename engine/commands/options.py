@@ -1,17 +1,20 @@
 """The keyword options of the commands. Each is the command line's, with `_` for `-`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
+from ..cluster import Cluster
+from ..inputs.imagery import Imagery
 from ..inputs.raster import Source, gdal_session
-from ..learn.settings import Balance, Fairness
+from ..learn.settings import Balance, Fairness, Method
 from ..models.runtime import Device, Precision
-from ..outputs.folder import results, write_summary
+from ..outputs.folder import KEPT, results, write_summary
 from ..outputs.summary import Summary, begin, jsonable
 from ..progress import Listener, Progress
+from ..workers import CLUSTER
 
 
 class Common(TypedDict, total=False):
@@ -19,6 +22,15 @@ class Common(TypedDict, total=False):
     seed: int
     overwrite: bool
     on_event: Listener | None
+
+
+class ImageryOptions(TypedDict, total=False):
+    bands: Sequence[str] | None
+    mask: Source | None
+
+
+class ClusterOptions(TypedDict, total=False):
+    scheduler: str | None
 
 
 class DistrictOptions(TypedDict, total=False):
@@ -31,7 +43,9 @@ class LabelOptions(TypedDict, total=False):
     class_field: str | None
 
 
-class AuditOptions(Common, DistrictOptions, LabelOptions, total=False):
+class AuditOptions(
+    Common, ImageryOptions, ClusterOptions, DistrictOptions, LabelOptions, total=False
+):
     reference: Source | None
     reference_kind: Literal["labels", "sample", "map"] | None
     strata: Source | None
@@ -45,7 +59,6 @@ class AuditOptions(Common, DistrictOptions, LabelOptions, total=False):
     population: Source | None
     settlement: Source | None
     tolerance: float
-    bands: Sequence[str] | None
 
 
 class ModelOptions(TypedDict, total=False):
@@ -53,37 +66,73 @@ class ModelOptions(TypedDict, total=False):
     device: Device
 
 
-class MapOptions(ModelOptions, total=False):
+class PaceOptions(TypedDict, total=False):
+    fairness: Fairness
+    fairness_weight: float
+    steps: int | None
+    minutes: float | None
+
+
+class MethodOptions(ModelOptions, PaceOptions, total=False):
+    adapt: Method
+    source: Source | None
+    source_reference: Source | None
+    source_classes: Source | None
+
+
+class MapOptions(MethodOptions, total=False):
     precision: Precision
     window: int
-    adapt: Literal["none"]
 
 
-class SegmentOptions(Common, MapOptions, total=False):
+class SegmentOptions(Common, ImageryOptions, ClusterOptions, MapOptions, total=False):
     districts: Source | None
-    bands: Sequence[str] | None
+    group_field: str | None
 
 
-class LearnOptions(TypedDict, total=False):
+class AdaptOptions(Common, ImageryOptions, LabelOptions, MethodOptions, total=False):
+    districts: Source | None
+    group_field: str | None
+    reference: Source | None
+
+
+class LearnOptions(PaceOptions, total=False):
     architecture: str | None
     encoder: str | None
     encoder_weights: str
     balance: Balance
-    fairness: Fairness
-    fairness_weight: float
     unlabelled: bool
-    steps: int | None
-    minutes: float | None
 
 
 class RunOptions(AuditOptions, MapOptions, LearnOptions, total=False):
     learn: bool
 
 
-class TrainOptions(Common, DistrictOptions, LabelOptions, ModelOptions, LearnOptions, total=False):
+class TrainOptions(
+    Common, ImageryOptions, DistrictOptions, LabelOptions, ModelOptions, LearnOptions, total=False
+):
     districts: Source | None
-    bands: Sequence[str] | None
     pixel_size: float | None
+
+
+class SampleOptions(Common, DistrictOptions, ImageryOptions, total=False):
+    points: int | None
+    interval: float | None
+    by: Literal["group", "district"]
+    classes: Source | None
+    map_classes: Source | None
+    population: Source | None
+    settlement: Source | None
+    focus: str | None
+    focus_source: Source | None
+    focus_classes: Source | None
+    per_site: int | None
+    site_size: float | None
+    reachable: Source | None
+    people: Sequence[str] | None
+    imagery: Source | None
+    extra: int
+    top_up: bool
 
 
 @dataclass(frozen=True)
@@ -99,7 +148,12 @@ class Job:
     folder: Path  # to write in; its contents move into place once all are there
     summary: Summary
     progress: Progress
+    kept: Path  # outlives a run that is stopped, for the next one to go on from
     claim: Callable[[str], None]  # a further name, which only now turns out to be needed
+
+
+def imagery_of(source: Source, options: ImageryOptions) -> Imagery:
+    return Imagery(source, options.get("bands"), mask=options.get("mask"))
 
 
 @contextmanager
@@ -122,10 +176,23 @@ def job(
     progress = Progress(options.get("on_event"))
     with (
         gdal_session(),
+        _cluster(options.get("scheduler")),
         results(Path(out), names, sources, overwrite=options.get("overwrite", False)) as draft,
     ):
-        started = Job(draft.folder, begin(command, settings), progress, draft.claim)
+        started = Job(
+            draft.folder, begin(command, settings), progress, draft.out / KEPT, draft.claim
+        )
         started.summary["notes"] = progress.notes
         yield started
         started.summary.update(jsonable(started.summary))
         write_summary(draft.folder, started.summary)
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    with Cluster(address) if address else nullcontext() as cluster:
+        token = CLUSTER.set(cluster)
+        try:
+            yield
+        finally:
+            CLUSTER.reset(token)

@@ -3,48 +3,43 @@
 from pathlib import Path
 from typing import Unpack
 
-from ..inputs.districts import Districts, read_districts
-from ..inputs.imagery import Imagery
+from ..auditing.grouping import stated_groups
+from ..errors import InputError
+from ..inputs.districts import read_districts
 from ..inputs.raster import Source
-from ..models.model import STARTER, Model, find_model
-from ..models.runtime import open_runtime
-from ..models.view import View
-from ..outputs.names import MAP_FILES
-from ..outputs.summary import of_model
-from ..progress import Progress
-from ..segmentation.mapping import HeldOut, Mapper
-from ..segmentation.plan import WINDOW, Plan
-from .options import Job, MapOptions, Result, SegmentOptions, job
+from ..models.model import STARTER, find_model
+from ..outputs.names import MAP_FILES, MODEL, REPORT
+from ..templates import render
+from .mapping import write_map
+from .options import Result, SegmentOptions, imagery_of, job
 
 
 def segment(imagery: Source, /, *, out: Source, **options: Unpack[SegmentOptions]) -> Result:
-    """Map land cover, within `districts` if any are given."""
+    """Map land cover, within `districts` if any are given, and with `adapt` adapt the model first."""
     with job("segment", out, MAP_FILES, {"imagery": imagery}, options, SegmentOptions) as work:
-        source, path = Imagery(imagery, options.get("bands")), options.get("districts")
-        districts = read_districts(path, encoding=options.get("encoding")) if path else None
-        write_map(
-            source,
+        source, districts = imagery_of(imagery, options), None
+        if path := options.get("districts"):
+            districts = read_districts(
+                path, group_field=options.get("group_field"), encoding=options.get("encoding")
+            )
+        elif options.get("group_field"):
+            raise InputError("--group-field is a field of the districts.", "Add --districts.")
+        model, adapting = (
             find_model(options.get("model") or STARTER),
-            districts,
-            options,
-            work,
-            work.progress,
+            options.get("adapt", "none") != "none",
         )
+        if adapting:
+            work.claim(MODEL)
+        write_map(
+            source, model, districts, options, work, work.progress.part(0, 0.2 if adapting else 1)
+        )
+        if adapting:
+            from .adapting import Place, remap
+
+            place = Place(
+                source, districts, stated_groups(districts, None, None) if districts else None, None
+            )
+            remap(model, place, options, work, work.progress.part(0.2, 1))
+            work.summary["headline"] = [work.summary["adaptation"]["sentence"]]
+            (work.folder / REPORT).write_text(render("adapted.html", summary=work.summary), "utf-8")
     return Result(Path(out), work.summary)
-
-
-def write_map(
-    imagery: Imagery,
-    model: Model,
-    districts: Districts | None,
-    options: MapOptions,
-    work: Job,
-    progress: Progress,
-    held_out: HeldOut | None = None,
-) -> None:
-    plan = Plan(View(imagery, model.card), districts, options.get("window", WINDOW))
-    runtime = open_runtime(model, options.get("device", "auto"), options.get("precision", "auto"))
-    for note in model.card.assumed:
-        progress.note(note)
-    Mapper(plan, runtime, model.home, held_out).write(work.folder, progress)
-    work.summary.update(device=runtime.name, model=of_model(model.card))

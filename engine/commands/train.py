@@ -1,13 +1,11 @@
 """`evenground train`"""
 
 import hashlib
-import shutil
 from pathlib import Path
 from typing import Unpack
 
 from ..auditing.metrics import class_iou
 from ..inputs.districts import read_districts
-from ..inputs.imagery import Imagery
 from ..inputs.raster import Source
 from ..inputs.reference import read_reference
 from ..inputs.vectors import is_vector
@@ -16,19 +14,15 @@ from ..learn.gather import Gathered, gather
 from ..learn.pairs import Pairs
 from ..learn.start import Start
 from ..learn.trainer import Trainer
-from ..models.card import CARD, CONFIG, GRAPH, HOME, WEIGHTS
 from ..models.model import find_model
 from ..models.view import View
-from ..outputs.names import REPORT, SUMMARY
+from ..outputs.names import MODEL_FILES, REPORT
 from ..outputs.summary import Summary, jsonable, of_model
-from ..outputs.templates import render
 from ..progress import Progress
-from .checking import table_of
+from ..templates import render
+from .checking import classes_of, table_of
 from .learning import legend_of, trainer_of, training_of
-from .options import Result, TrainOptions, job
-
-MODEL_FILES = (SUMMARY, CARD, CONFIG, WEIGHTS, GRAPH, HOME, REPORT)
-CHECKPOINTS = ".evenground-checkpoints"
+from .options import Result, TrainOptions, imagery_of, job
 
 
 def train(
@@ -42,7 +36,7 @@ def train(
     with job("train", out, MODEL_FILES, inputs, options, TrainOptions) as work:
         with work.progress.part(0, 0.04).stage("Reading the labels"):
             trainer = trainer_of(*_read(imagery, reference, options, work.progress), options)
-        checkpoints = Path(out) / CHECKPOINTS / _fingerprint(trainer)
+        checkpoints = work.kept / _fingerprint(trainer)
         checkpoints.mkdir(parents=True, exist_ok=True)
         final, trial, held = trainer.validated(work.progress.part(0.04, 0.97), checkpoints)
         with work.progress.part(0.97, 1).stage("Saving the model"):
@@ -61,7 +55,6 @@ def train(
         (work.folder / REPORT).write_text(
             render("training.html", summary=jsonable(work.summary)), "utf-8"
         )
-    shutil.rmtree(Path(out) / CHECKPOINTS)
     return Result(Path(out), work.summary)
 
 
@@ -86,13 +79,14 @@ def _read(
         classes, numbers = legend_of(pairs.codes, table, pairs.name)
         start = Start.choose(pairs.imagery(pairs.pairs[0]), classes, model, training)
         return start, pairs.gather(start.card, numbers)
-    source, districts = Imagery(imagery, options.get("bands")), None
+    source, districts = imagery_of(imagery, options), None
     if path := options.get("districts"):
         districts = read_districts(path, group_field=options.get("group_field"), encoding=encoding)
         districts.on(source)
     reference = read_reference(
         labels, districts, class_field=options.get("class_field"), encoding=encoding
     )
+    table = table or classes_of(reference, None, encoding)
     classes, numbers = legend_of(reference.codes, table, reference.name)
     start = Start.choose(source, classes, model, training)
     return start, gather(

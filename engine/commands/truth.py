@@ -6,19 +6,28 @@ from ..errors import InputError
 from ..inputs.legend import ClassTable, Entry
 from ..inputs.matching import Legend, Matching, match
 from ..inputs.reference import Reference, VectorReference
-from ..inputs.strata import Design, read_design
+from ..inputs.strata import Design, design_of, read_design
 from ..inputs.vectors import read_polygons
+from ..progress import Progress
 from .options import AuditOptions
 
 
 def read_truth(
-    reference: Reference, table: ClassTable | None, maps: list[Legend], options: AuditOptions
+    reference: Reference,
+    table: ClassTable | None,
+    maps: list[Legend],
+    options: AuditOptions,
+    progress: Progress,
 ) -> tuple[Truth, Matching]:
     """The reference's kind, and its classes matched to those of the map and any baseline."""
     name, shown = options.get("only_class"), [code for code in reference.codes if code != "0"]
     if name and not table and (len(shown) == 1 or options.get("class_field")):
         table = _all_but(name, reference.codes, shown)
     matching = match(reference.codes, table, maps, reference.name)
+    if isinstance(reference, VectorReference) and reference.sample:
+        return Truth(
+            reference, "sample", design_of(reference, reference.sample, progress)
+        ), matching
     if options.get("strata") or options.get("reference_kind") == "sample":
         return Truth(reference, "sample", _design(reference, options)), matching
 

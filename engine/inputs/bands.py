@@ -16,6 +16,15 @@ _SPELLINGS = {
     "n": "nir",
     "nearinfrared": "nir",
 }
+SENTINEL = {
+    "B01": "coastal", "B02": "blue", "B03": "green", "B04": "red", "B05": "rededge1",
+    "B06": "rededge2", "B07": "rededge3", "B08": "nir", "B8A": "nir2", "B09": "vapour",
+    "B10": "cirrus", "B11": "swir1", "B12": "swir2",
+}  # fmt: skip
+_LANDSAT = {
+    "L[CO]0[89]": ("coastal", "blue", "green", "red", "nir", "swir1", "swir2"),
+    "L[ET]0[457]": ("blue", "green", "red", "nir", "swir1", "thermal", "swir2"),
+}
 
 
 def band_names(source: DatasetReader, stated: Sequence[str] | None, file: str) -> list[str]:
@@ -40,6 +49,16 @@ def band_names(source: DatasetReader, stated: Sequence[str] | None, file: str) -
     if names == numbered and source.count == 3 and source.dtypes[0] == "uint8":
         return list(RGB)
     return names if len(set(names)) == len(names) else numbered
+
+
+def band_in_name(file: str) -> str | None:
+    """The band that a file's name says it holds. A bare B4 says nothing: sensors number them differently."""
+    words = re.split(r"[\W_]+", file.upper())
+    for sensor, names in _LANDSAT.items():
+        if re.fullmatch(sensor, words[0]) and re.fullmatch("B[1-7]", words[-1]):
+            return names[int(words[-1][1]) - 1]
+    known = SENTINEL | {name.upper(): name for name in (*SENTINEL.values(), "scl")}
+    return next((known[word] for word in reversed(words) if word in known), None)
 
 
 def _plain(name: str) -> str:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
 
 from ..errors import InputError
-from ..workers import in_threads
+from ..workers import in_parallel
 from .districts import Districts
 from .grid import Grid
 from .legend import refuse_many
@@ -33,7 +33,7 @@ class CodedRaster(Raster):
         """Find the codes that are in use, in the windows that touch `districts`."""
         within = [self.coverage(), *([districts.on(self)] if districts else [])]
         found: set[float] = set()
-        for values in in_threads(
+        for values in in_parallel(
             self._distinct, map(self.grid.part, self.grid.windows((1024, 1024), *within))
         ):
             found.update(values.tolist())

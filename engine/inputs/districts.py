@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -21,6 +22,13 @@ class Districts:
     names: list[str]
     group_field: str | None
     groups: list[str | None] | None  # None where they have yet to be derived
+
+    @classmethod
+    def whole(cls, raster: Raster) -> "Districts":
+        """One district that is all of a raster."""
+        shapes = np.array([raster.grid.outline])
+        frame = gpd.GeoDataFrame(geometry=shapes, crs=raster.grid.crs.to_wkt())
+        return cls(Layer(raster.name, frame, shapes, raster.grid.crs), [raster.name], None, None)
 
     def __len__(self) -> int:
         return len(self.names)

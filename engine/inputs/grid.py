@@ -1,6 +1,7 @@
 """A raster's place on the ground, and the windows that it is worked in."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from rasterio import features
 from rasterio.crs import CRS
 from rasterio.windows import Window
+
+from .antimeridian import wrapped
 
 Shapes = NDArray[np.object_]
 WGS84 = CRS.from_epsg(4326)
@@ -63,23 +66,35 @@ class Grid:
 
     def to_pixels(self, shapes: Shapes, crs: CRS) -> Shapes:
         """Shapes in this grid's columns and rows."""
-        return _moved(reproject(shapes, crs, self.crs), ~self.transform)
+        return _moved(
+            wrapped(reproject(shapes, crs, self.crs), self.crs, self.outline), ~self.transform
+        )
 
     def to_ground(self, shapes: Shapes) -> Shapes:
         return _moved(shapes, self.transform)
 
     def windows(self, size: tuple[int, int], *within: Shapes) -> list[Window]:
         """Windows of `size` (across, down) that touch every one of `within`, given in pixels."""
+        return [self._window(corner, size) for corner in self._corners(size, within).tolist()]
+
+    def shuffled(self, side: int, rng: np.random.Generator, *within: Shapes) -> Iterator[Window]:
+        """Those windows in a random order, made only as they are asked for."""
+        corners = self._corners((side, side), within)
+        return (
+            self._window(corners[i].tolist(), (side, side)) for i in rng.permutation(len(corners))
+        )
+
+    def _corners(self, size: tuple[int, int], within: tuple[Shapes, ...]) -> NDArray[np.intp]:
         across, down = size
         shape = (math.ceil(self.height / down), math.ceil(self.width / across))
         wanted = np.ones(shape, bool)
         for shapes in within:
             wanted &= _touched(shapes, shape, Affine.scale(across, down))
-        corners = (np.argwhere(wanted) * (down, across)).tolist()
-        return [
-            Window(x, y, min(across, self.width - x), min(down, self.height - y))
-            for y, x in corners
-        ]
+        return np.argwhere(wanted) * (down, across)
+
+    def _window(self, corner: list[int], size: tuple[int, int]) -> Window:
+        y, x = corner
+        return Window(x, y, min(size[0], self.width - x), min(size[1], self.height - y))
 
 
 def reproject(shapes: Shapes, source: CRS, target: CRS) -> Shapes:
@@ -121,6 +136,16 @@ def pixels_of(points: Shapes, window: Window) -> tuple[NDArray[np.intp], NDArray
     """The row and column, within `window`, of points that lie in it."""
     x, y = (shapely.get_coordinates(points) - (window.col_off, window.row_off)).astype(np.intp).T
     return y.clip(0, window.height - 1), x.clip(0, window.width - 1)
+
+
+def whole_pixels(points: Shapes) -> NDArray[np.int64]:
+    """The columns and the rows of points given in pixels; -1 for any that is empty or before them."""
+    return (
+        np.floor(np.nan_to_num(shapely.bounds(points)[:, :2], nan=-1))
+        .clip(-1, 2**30)
+        .astype(np.int64)
+        .T
+    )
 
 
 def _moved(shapes: Shapes, transform: Affine) -> Shapes:

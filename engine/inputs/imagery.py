@@ -1,8 +1,10 @@
 """Imagery: its bands, where it has data, and its values at any pixel size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +12,10 @@ from rasterio.enums import MaskFlags, Resampling
 from rasterio.windows import Window
 
 from ..errors import InputError
-from .bands import band_names
+from .bands import RGB, band_names
+from .clouds import Clouds, is_unseen
 from .collar import Collar
+from .grid import Grid
 from .raster import Raster, Source, has_data
 
 SAMPLE_WINDOWS = 48
@@ -20,18 +24,29 @@ FULL_SCALES = (1, 255, 1023, 2047, 4095, 10000, 16383, 65535)
 
 class Imagery(Raster):
     def __init__(
-        self, path: Source, bands: Sequence[str] | None = None, *, placed: bool = True
+        self,
+        path: Source,
+        bands: Sequence[str] | None = None,
+        *,
+        mask: Source | None = None,
+        placed: bool = True,
     ) -> None:
         super().__init__(path, "imagery", placed=placed)
         names = band_names(self.dataset, bands, self.name)
         self._alpha = names.index("alpha") + 1 if "alpha" in names else None
         if self._alpha and not bands and not self._is_transparency(self._alpha):
             names[self._alpha - 1], self._alpha = "nir", None
-        self.bands = {name: index for index, name in enumerate(names, 1) if name != "alpha"}
+        self.bands = {
+            name: index for index, name in enumerate(names, 1) if name not in ("alpha", "scl")
+        }
+        self._scene = names.index("scl") + 1 if "scl" in names else None
+        self._clouds = Clouds(mask, self) if mask else None
         self.pixel_metres = self.grid.pixel_metres() if self.grid.crs else None
         flags = self.dataset.mask_flag_enums[0]
         self._masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
-        declared = self._alpha or self._masked or self.dataset.nodata is not None
+        declared = (
+            self._alpha or (self._masked and not self._assembled) or self.dataset.nodata is not None
+        )
         with self.reading():
             self._collar = None if declared else Collar.find(self.dataset)
 
@@ -48,10 +63,7 @@ class Imagery(Raster):
                 indexes, window=window, out_shape=(len(bands), *shape), resampling=resampling
             )
             valid = has_data(stored, source.nodata) & self._unmasked(window, shape)
-        values = stored.astype(np.float32)
-        for band, index in zip(values, indexes, strict=True):
-            if (source.scales[index - 1], source.offsets[index - 1]) != (1, 0):
-                band[:] = band * source.scales[index - 1] + source.offsets[index - 1]
+        values = self._scaled(stored, bands)
         if not valid.all():
             values[:, ~valid] = np.nan
         return values
@@ -82,6 +94,33 @@ class Imagery(Raster):
         full = next((scale for scale in FULL_SCALES if top <= scale * 1.001), math.inf)
         return float(full if bright > 0.45 * full else max(float(bright), 1e-6) / 0.9)
 
+    def picture(self, grid: Grid) -> NDArray[np.uint8]:
+        """Rows, columns and colours to look at, on any grid, with one stretch for the whole imagery."""
+        bands = list(RGB) if set(RGB) <= set(self.bands) else (list(self.bands) * 3)[2::-1]
+        stored, valid = self.read_on(grid, [self.bands[name] for name in bands])
+        low, high = self._stretch[:, [list(self.bands).index(name) for name in bands]]
+        if max(self.grid.pixel_metres()) < 2:  # a photograph keeps its own colours
+            low, high = 0, high.max()
+        shown = (self._scaled(stored, bands).transpose(1, 2, 0) - low) / np.maximum(
+            high - low, 1e-9
+        )
+        return np.where(valid[..., None], shown * 255, 255).clip(0, 255).astype(np.uint8)
+
+    def _scaled(self, stored: NDArray[Any], bands: Sequence[str]) -> NDArray[np.float32]:
+        values, source = stored.astype(np.float32), self.dataset
+        for band, name in zip(values, bands, strict=True):
+            scale, offset = (
+                source.scales[self.bands[name] - 1],
+                source.offsets[self.bands[name] - 1],
+            )
+            if (scale, offset) != (1, 0):
+                band[:] = band * scale + offset
+        return values
+
+    @cached_property
+    def _stretch(self) -> NDArray[np.float32]:
+        return np.percentile(self._sample, [0.5, 99.5], axis=1).astype(np.float32)
+
     @cached_property
     def _sample(self) -> NDArray[np.float32]:
         found = []
@@ -95,29 +134,41 @@ class Imagery(Raster):
             raise no_data_error(self)
         return np.concatenate(found, axis=1)
 
-    def _scattered(self) -> list[Window]:
-        windows = self.grid.windows((256, 256), self.coverage())
-        return [windows[i] for i in np.random.default_rng(0).permutation(len(windows))]
+    def _scattered(self) -> Iterator[Window]:
+        return self.grid.shuffled(256, np.random.default_rng(0), self.coverage())
 
     def _is_transparency(self, index: int) -> bool:
         """Infrared is often tagged as alpha; true alpha is nearly all clear or opaque."""
         with self.reading():
-            parts = [self.dataset.read(index, window=w).ravel() for w in self._scattered()[:8]]
+            parts = [
+                self.dataset.read(index, window=w).ravel() for w in islice(self._scattered(), 8)
+            ]
         values = np.concatenate(parts)
         return bool(((values == 0) | (values == values.max())).mean() > 0.8)
 
     def _unmasked(self, window: Window, shape: tuple[int, int]) -> NDArray[np.bool_]:
+        source, seen = self.dataset, np.ones(shape, bool)
         if self._alpha:
-            return self.dataset.read(self._alpha, window=window, out_shape=shape) > 0
-        if self._masked:
-            return self.dataset.read_masks(1, window=window, out_shape=shape) > 0
+            seen = source.read(self._alpha, window=window, out_shape=shape) > 0
+        elif self._masked:
+            seen = source.read_masks(1, window=window, out_shape=shape) > 0
         if self._collar:
-            return ~self._collar.covers(self.dataset, window, shape)
-        return np.ones(shape, bool)
+            seen &= ~self._collar.covers(source, window, shape)
+        if self._scene:
+            seen &= ~is_unseen(source.read(self._scene, window=window, out_shape=shape))
+        if self._clouds:
+            part = self.grid.part(window).scaled(window.width / shape[1], window.height / shape[0])
+            seen &= ~self._clouds.over(part)
+        return seen
+
+    def fingerprint(self) -> str:
+        return repr(
+            (super().fingerprint(), self.bands, self._clouds and self._clouds.fingerprint())
+        )
 
 
 def no_data_error(imagery: Imagery) -> InputError:
     return InputError(
         f"Every pixel of {imagery.name} that would be mapped is marked as no data.",
-        "Check the imagery's no-data value, and that the districts lie on it.",
+        "Check the imagery's no-data value and any mask, and that the districts lie on it.",
     )

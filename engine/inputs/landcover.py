@@ -4,13 +4,17 @@ import html
 import re
 from pathlib import Path
 
+import numpy as np
 import rasterio.shutil
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from rasterio.io import MemoryFile
 
 from ..errors import InputError
+from .clouds import Clouds
 from .coded import CodedRaster
 from .districts import Districts
+from .grid import Grid
 from .ground import Ground
 from .legend import ClassTable, Entry, LandClass, colours_for
 from .matching import Legend
@@ -36,10 +40,16 @@ class LandCover(CodedRaster):
     """`names` and `colours` follow `codes`. A name is None for a code that is not a class."""
 
     def __init__(
-        self, path: Source, districts: Districts, table: ClassTable | None = None, role: str = "map"
+        self,
+        path: Source,
+        districts: Districts,
+        table: ClassTable | None = None,
+        role: str = "map",
+        mask: Source | None = None,
     ) -> None:
         super().__init__(path, role)
         districts.on(self)
+        self._mask, self._clouds = mask, Clouds(mask, self) if mask else None
         self.provenance = self._provenance()
         self.names: list[str | None]
         if self.provenance:
@@ -52,6 +62,10 @@ class LandCover(CodedRaster):
             table = table or self._categories()
             self.names = [self._name(code, table) for code in self.codes]
             self.colours = colours_for([name or "" for name in self.names])
+
+    def labels(self, grid: Grid) -> NDArray[np.uint8]:
+        labels = super().labels(grid)
+        return labels * ~self._clouds.over(grid) if self._clouds else labels
 
     @property
     def legend(self) -> Legend:
@@ -66,7 +80,9 @@ class LandCover(CodedRaster):
         if not self.provenance or not self.provenance.held_out:
             return self
         path = Path(self.path).with_name(HELD_OUT)
-        twin = LandCover(path, districts, role=self.role) if path.exists() else None
+        twin = (
+            LandCover(path, districts, role=self.role, mask=self._mask) if path.exists() else None
+        )
         if not twin or not twin.provenance or twin.provenance.id != self.provenance.id:
             raise InputError(
                 f"{self.name} learnt from {self.trained_on[-1].name}, and its {HELD_OUT} is not beside it.",

@@ -41,6 +41,7 @@ class Entry:
     code: str
     name: str
     counts_as: tuple[str, ...] | None = None
+    definition: str = ""
 
     @property
     def class_name(self) -> str | None:
@@ -68,7 +69,7 @@ class ClassTable:
 
 
 def read_classes(source: Source, encoding: str | None = None) -> ClassTable:
-    """A CSV of `code,name[,class]`, or the name of a built-in legend."""
+    """A CSV of `code,name[,class][,definition]`, or the name of a built-in legend."""
     if built_in := str(source).casefold() in BUILT_IN:
         source, encoding = RESOURCES / "legends" / f"{str(source).casefold()}.csv", None
     name, entries = Path(source).name, dict[str, Entry]()
@@ -76,7 +77,7 @@ def read_classes(source: Source, encoding: str | None = None) -> ClassTable:
         code, targets = plain(row["code"]), None
         if "class" in row:
             targets = tuple(plain(part) for part in row["class"].split(SEVERAL) if part.strip())
-        entry = Entry(code, plain(row["name"]) or code, targets)
+        entry = Entry(code, plain(row["name"]) or code, targets, row.get("definition", ""))
         if not code or entries.setdefault(code.casefold(), entry) != entry:
             raise InputError(
                 f"In {name}, '{entry.name}' has {f'the code {code} of another row' if code else 'no code'}.",

@@ -20,9 +20,11 @@ from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from ..errors import InputError
+from .assembled import assembled
 from .grid import Grid, Shapes
 
 Source = str | Path
+MOST_PIXELS, MOST_SIDE, MOST_BANDS = 10**12, 10**7, 256
 CACHE_BYTES = 192 * 2**20
 _PLACED = re.compile(r'<DstRect xOff="(.+?)" yOff="(.+?)" xSize="(.+?)" ySize="(.+?)"')
 _owner = threading.local()
@@ -58,13 +60,31 @@ def _handles() -> list[DatasetReader]:
 class Raster:
     def __init__(self, path: Source, role: str, *, placed: bool = True) -> None:
         require_file(path, role)
-        self.path, self.name, self.role = str(path), Path(path).name, role
+        self.path = str(Path(path).absolute() if Path(path).exists() else path)
+        self.name, self.role = Path(path).name, role
         self._local, self._handles = threading.local(), _handles()
+        with self.reading():
+            self._assembled = assembled(Path(self.path)) if Path(self.path).exists() else None
         source = self.dataset
         if not source.count:
             raise InputError(
                 f"The {role} {self.name} holds several rasters, or none.",
                 "Save the one that you want as a GeoTIFF.",
+            )
+        if (
+            source.width * source.height > MOST_PIXELS
+            or max(source.shape) > MOST_SIDE
+            or source.count > MOST_BANDS
+        ):
+            raise InputError(
+                f"The {role} {self.name} is {source.width:,} by {source.height:,} pixels, in {source.count:,} bands; "
+                f"the limits are {MOST_SIDE:,} a side, {MOST_PIXELS:,} in all and {MOST_BANDS} bands.",
+                "Clip it, or split it into parts.",
+            )
+        if placed and source.transform.is_identity and source.rpcs:
+            raise InputError(
+                f"The {role} {self.name} is placed only by its camera model, which can be tens of metres out.",
+                "Orthorectify it with an elevation model first, or order the orthorectified product.",
             )
         if placed and (not source.crs or source.transform.is_identity):
             raise InputError(
@@ -73,12 +93,28 @@ class Raster:
             )
         self.grid = Grid(source.crs, source.transform, source.width, source.height)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process opens the file for itself."""
+        return {k: v for k, v in self.__dict__.items() if k not in ("_local", "_handles")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _local=threading.local(), _handles=[])
+
+    def fingerprint(self) -> str:
+        """Text that changes when any of its files does."""
+        files = [
+            Path(name)
+            for name in (self.path, *self.dataset.files)
+            if name[0] != "<" and Path(name).is_file()
+        ]
+        return repr([self.grid, *((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files)])
+
     @property
     def dataset(self) -> DatasetReader:
         """This thread's own handle, since GDAL's cannot be shared."""
         if not hasattr(self._local, "dataset") or self._local.dataset.closed:
             with self.reading():
-                source = rasterio.open(self.path)
+                source = rasterio.open(self._assembled or self.path)
                 self._local.dataset = _upright(source)
             self._handles.extend([source, self._local.dataset])
         return self._local.dataset

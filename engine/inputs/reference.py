@@ -1,6 +1,6 @@
 """The reference: a raster, polygons or points that say what is really there."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from ..errors import InputError
 from .coded import CodedRaster
 from .districts import Districts
+from .field_file import FieldFile, is_field_file, read_field_file
 from .grid import Grid, Shapes, burn, reproject
 from .legend import in_order, refuse_many
 from .raster import Source, require_file
@@ -38,6 +39,7 @@ class VectorReference:
     shapes: Shapes
     numbers: NDArray[np.uint8]
     codes: list[str]
+    sample: FieldFile | None = None
     _trees: dict[CRS, shapely.STRtree] = field(default_factory=dict, repr=False)
 
     @property
@@ -82,6 +84,8 @@ def read_reference(
     encoding: str | None = None,
 ) -> Reference:
     require_file(file_of(source), "reference")
+    if is_field_file(source):
+        return _answers(read_field_file(source))
     if not is_vector(source):
         raster = CodedRaster(source, "reference")
         raster.scan(districts)
@@ -101,6 +105,16 @@ def read_reference(
                 "Check that both show the same place, and that their coordinate systems are set correctly.",
             )
     return reference
+
+
+def _answers(sample: FieldFile) -> VectorReference:
+    answers = sample.usable_answers()
+    if not any(answers):
+        raise InputError(
+            f"No point in {sample.layer.name} has been answered yet.",
+            "Label some in the EvenGround panel, or merge what people have sent back.",
+        )
+    return replace(_labelled(sample.layer, answers), sample=sample)
 
 
 def _class_field(layer: Layer) -> str:

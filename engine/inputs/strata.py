@@ -4,9 +4,12 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..progress import Progress
+from .field_file import CHECK, FieldFile
 from .raster import Source
 from .reference import VectorReference
 from .tables import plain, read_table
@@ -17,11 +20,61 @@ class Design:
     """Each point's stratum, from 0, and the ground that it stands for, in any one unit."""
 
     strata: NDArray[np.intp]
-    weights: NDArray[np.float64]
+    weights: NDArray[np.float64]  # 0 for a point that is for training only
+    sites: NDArray[np.intp] | None = None  # from 0, where points were drawn in clusters
+    blocks: NDArray[np.intp] | None = None  # within which sites were drawn
+    covers_all: bool = True  # of the districts' mapped ground
 
     @classmethod
     def stratified(cls, strata: NDArray[np.intp], sizes: NDArray[np.float64]) -> "Design":
         return cls(strata, sizes[strata] / np.bincount(strata)[strata])
+
+
+def design_of(points: VectorReference, field: FieldFile, progress: Progress) -> Design:
+    """The design of the points that have been answered so far."""
+    scheme, answered = field.scheme, np.isin(np.arange(len(field.points)), points.rows)
+    strata, weights = weighed(field, answered)
+    if not weights.any():
+        raise InputError(
+            f"Only the extra points of {points.name} have been answered, and they cannot score a map.",
+            "Label the sample's own points too.",
+        )
+    blocks = np.array([stratum.block for stratum in scheme.strata])
+    if pooled := len(scheme.strata) - len(np.unique(strata[weights > 0])):
+        progress.note(
+            f"{pooled:,} of the sample's {len(scheme.strata):,} strata have too few answers to stand alone. "
+            "Each was joined to another of its group or district, where that has any."
+        )
+    sites = (
+        pd.factorize(field.points["site"].fillna(0))[0][points.rows] if scheme.per_site else None
+    )
+    complete = not any(scheme.ruled_out) and set(blocks) == set(blocks[strata[weights > 0]])
+    kept = strata[points.rows]
+    return Design(
+        np.where(weights > 0, strata, len(blocks))[points.rows],
+        weights[points.rows],
+        sites,
+        blocks[kept],
+        complete,
+    )
+
+
+def weighed(
+    field: FieldFile, used: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Each point's stratum and weight, were only the `used` points of the sample to count.
+
+    A stratum with under two of them joins the smallest one of its block that has more.
+    """
+    used = used & (field.points["purpose"] == CHECK).to_numpy()
+    strata = field.points["stratum"].fillna(0).to_numpy(np.intp)
+    sizes, blocks = np.array([(s.size, s.block) for s in field.scheme.strata]).T
+    counts, joins = np.bincount(strata[used], minlength=len(sizes)), np.arange(len(sizes))
+    for thin in np.flatnonzero(counts < 2):
+        own = np.flatnonzero(blocks == blocks[thin])
+        joins[thin] = own[np.lexsort((sizes[own], -counts[own].clip(max=2)))[0]]
+    ground, points = np.bincount(joins, sizes), np.bincount(joins, counts)
+    return joins[strata], (ground / points.clip(min=1))[joins[strata]] * used
 
 
 def read_design(

@@ -60,8 +60,10 @@ def read_layer(source: Source, role: str, encoding: str | None = None) -> Layer:
     name = Path(path).name
     try:
         layer = layer or _only_layer(path, role)
-        frame = gpd.read_file(path, layer=layer, encoding=encoding, on_invalid="fix")
         info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+        if info["encoding"] != "UTF-8" and not encoding:  # it states none, and a guess never fails
+            info = pyogrio.read_info(path, layer=layer, encoding=(encoding := "utf-8"))
+        frame = gpd.read_file(path, layer=layer, encoding=encoding, on_invalid="fix")
     except (DataSourceError, DataLayerError) as error:
         raise InputError(
             f"The {role} {name} cannot be read: {str(error).split(';')[0]}",

@@ -8,6 +8,20 @@ from PIL import Image
 from torch import Tensor
 from torchvision.transforms.v2 import functional as photo
 
+from ..models.card import Card
+from .settings import Pace
+
+
+def varied(
+    images: Tensor, card: Card, pace: Pace, rng: np.random.Generator, strength: float = 1.0
+) -> Tensor:
+    """A batch on the CPU, scaled as the network takes it, under another camera or with noise."""
+    if card.photo:
+        mean, std = (torch.tensor(v)[:, None, None] for v in (card.mean, card.std))
+        return (vary_camera(images * std + mean, rng, 0.3 * strength) - mean) / std
+    offsets = torch.randn(*images.shape[:2], 1, 1)
+    return images + pace.noise * strength * (offsets + torch.randn_like(images))
+
 
 def vary_camera(images: Tensor, rng: np.random.Generator, strength: float = 1.0) -> Tensor:
     """Vary colour, haze, sharpness, noise and compression of a batch of RGB images in 0..1."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ..auditing.metrics import class_iou, mean_over
 from ..models.card import Calibration
 from .examples import Examples
+from .loop import device_of
 
 MOST_PATCHES = 12
 MOST_PIXELS = 50_000  # of each patch
@@ -42,7 +43,7 @@ class Answers(NamedTuple):
 
 def answers(network: nn.Module, examples: Examples, most: int = MOST_PATCHES) -> Answers:
     """Predict a fixed sample of the patches that have labels of one class each."""
-    device, rng = next(network.parameters()).device, np.random.default_rng(0)
+    device, rng = device_of(network), np.random.default_rng(0)
     exact, truth = examples.allowed.sum(axis=1) == 1, examples.allowed.argmax(axis=1)
     parts: list[Answers] = []
     for index in rng.permutation(len(examples.patches)):

@@ -15,6 +15,7 @@ class Patch:
     folds: NDArray[np.uint8]  # from 1 where there is a label
     groups: NDArray[np.uint8]  # from 1; 0 is in no group
     weight: float = 1.0  # how much more often than others its pixels are drawn
+    corner: tuple[int, int] = (0, 0)  # its first row and column, on the grid that it was read from
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,26 @@ from torch import Tensor
 from torch.nn import functional
 
 from .losses import Pixels
-from .settings import Fairness
+from .settings import Fairness, Training
 
 DRO_STEP = 0.01
+
+
+class Fairer:
+    """Adds to a loss whichever term the user chose."""
+
+    def __init__(self, training: Training, groups: int, device: torch.device) -> None:
+        self.term, self.weight, self.groups = training.fairness, training.fairness_weight, groups
+        self.dro = GroupDro(groups, device)
+
+    def __call__(self, loss: Tensor, pixels: Pixels, losses: Tensor, weights: Tensor) -> Tensor:
+        if self.term == "none":
+            return loss
+        if self.term == "dro":
+            return (loss + self.weight * self.dro(losses, weights, pixels.groups)) / (
+                1 + self.weight
+            )
+        return loss + self.weight * group_gap(pixels, self.groups, self.term)
 
 
 class GroupDro:

@@ -24,32 +24,44 @@ class Folds:
     block: int
     reference: Reference
     by_shape: NDArray[np.uint8] | None
+    count: int
 
     @classmethod
     def divide(
-        cls, reference: Reference, grid: Grid, labelled: int, design: Design | None, seed: int
+        cls,
+        reference: Reference,
+        grid: Grid,
+        labelled: int,
+        design: Design | None,
+        seed: int,
+        count: int,
     ) -> "Folds":
         if not isinstance(reference, VectorReference):
-            return cls(grid, max(4, round(math.sqrt(labelled) / BLOCKS_ACROSS)), reference, None)
+            return cls(
+                grid, max(4, round(math.sqrt(labelled) / BLOCKS_ACROSS)), reference, None, count
+            )
         shapes = grid.to_pixels(reference.shapes, reference.layer.crs)
         corners = np.nan_to_num(shapely.bounds(shapes))
         centres = ((corners[:, :2] + corners[:, 2:]) / 2).clip(0, (grid.width, grid.height))
         block = max(4, round(np.ptp(centres, axis=0).max() / (2 * BLOCKS_ACROSS)))
         rng = np.random.default_rng(seed)
-        if design:  # a probability sample is already spread at random
-            folds = _deal(np.arange(len(shapes)), design.strata, np.ones(len(shapes)), rng)
+        if design:  # a probability sample is already spread at random, or its sites are
+            units = np.arange(len(shapes)) if design.sites is None else design.sites
+            folds = _deal(units, design.strata, np.ones(len(shapes)), count, rng)
         else:
             blocks = np.unique(centres // block, axis=0, return_inverse=True)[1].ravel()
-            folds = _deal(blocks, reference.numbers, np.maximum(shapely.area(shapes), 1), rng)
+            folds = _deal(
+                blocks, reference.numbers, np.maximum(shapely.area(shapes), 1), count, rng
+            )
         folds[shapely.area(shapes) > (2 * block) ** 2] = BY_BLOCK
-        return cls(grid, 2 * block, reference, folds)
+        return cls(grid, 2 * block, reference, folds, count)
 
     def on(self, part: Grid) -> NDArray[np.uint8]:
         """Folds from 1, on a part of the grid at any pixel size."""
         to_grid = ~self.grid.transform @ part.transform
         cols = (to_grid.a * (np.arange(part.width) + 0.5) + to_grid.c) // self.block
         rows = (to_grid.e * (np.arange(part.height) + 0.5) + to_grid.f) // self.block
-        blocks = ((cols + 2 * rows[:, None]) % FOLDS + 1).astype(np.uint8)
+        blocks = ((cols + 2 * rows[:, None]) % self.count + 1).astype(np.uint8)
         if self.by_shape is None or not isinstance(self.reference, VectorReference):
             return blocks
         folds = self.reference.extremes(self.by_shape, part)[1].astype(np.uint8)
@@ -60,13 +72,14 @@ def _deal(
     blocks: NDArray[np.intp],
     kinds: NDArray[np.integer],
     sizes: NDArray[np.float64],
+    count: int,
     rng: np.random.Generator,
 ) -> NDArray[np.uint8]:
     """Give each block, largest first, to the fold that has least of the kinds that it holds."""
     shares = np.zeros((blocks.max() + 1, int(kinds.max()) + 1))
     np.add.at(shares, (blocks, kinds), sizes)
     shares /= np.maximum(shares.sum(axis=0), 1e-9)
-    held, folds = np.zeros((FOLDS, shares.shape[1])), np.zeros(len(shares), np.uint8)
+    held, folds = np.zeros((count, shares.shape[1])), np.zeros(len(shares), np.uint8)
     for block in np.lexsort((rng.random(len(shares)), -shares.max(axis=1))):
         fold = (held @ (shares[block] + 1e-6)).argmin()
         held[fold] += shares[block]

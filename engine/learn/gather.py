@@ -1,6 +1,7 @@
 """Read labelled ground into examples, and record which ground that was."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import shapely
@@ -18,7 +19,7 @@ from ..inputs.reference import Reference, VectorReference
 from ..inputs.strata import Design
 from ..models.view import View
 from .examples import Examples, Patch
-from .folds import Folds
+from .folds import FOLDS, Folds
 
 CORE, RIM = 256, 32
 MOST_VALUES = 300_000_000  # pixels times bands that are held, at two bytes each
@@ -52,6 +53,7 @@ def gather(
     design: Design | None = None,
     districts_only: bool = False,
     unlabelled: bool = False,
+    folds: int = FOLDS,
     seed: int = 0,
 ) -> Gathered:
     """`numbers` turns the reference's labels into places on the card, from 1."""
@@ -65,7 +67,7 @@ def gather(
         and len(windows) * core**2 > most / 4
     ):
         windows = grid.windows((core := CORE // 4, core), view.coverage(), extent)
-    groups = _Groups(districts, grid)
+    groups = Groups(districts, grid)
     inside = groups.region if districts and districts_only else None
     found: list[tuple[Window, Patch]] = []
     for index in rng.permutation(len(windows)):
@@ -85,21 +87,20 @@ def gather(
             f"None of the labels in {reference.name} lie on {view.imagery.name}.",
             "Check that both show the same place, and that their coordinate systems are set correctly.",
         )
-    folds = Folds.divide(
-        reference, grid, sum(int(np.count_nonzero(p.labels)) for _, p in found), design, seed
-    )
+    labelled = sum(int(np.count_nonzero(patch.labels)) for _, patch in found)
+    divided = Folds.divide(reference, grid, labelled, design, seed, folds)
     patches = [
-        replace(patch, folds=np.pad(folds.on(grid.part(window)), RIM)) for window, patch in found
+        replace(patch, folds=np.pad(divided.on(grid.part(window)), RIM)) for window, patch in found
     ]
     if unlabelled:
-        rest = grid.windows((core, core), view.coverage(), *groups.within)
-        for index in rng.permutation(len(rest))[:UNLABELLED_PATCHES]:
-            window = Window(rest[index].col_off, rest[index].row_off, core, core)
+        for window in islice(view.scattered(core, rng, *groups.within()), UNLABELLED_PATCHES):
             patches.append(
                 read_patch(view, window, np.zeros((core, core), np.uint8), groups.on(window))
             )
     ground = Ground.of(reference.name, grid.to_ground(_learnt(found)), grid.crs)
-    return Gathered(Examples.exact(patches, len(view.card.classes)), groups.names, [ground], folds)
+    return Gathered(
+        Examples.exact(patches, len(view.card.classes)), groups.names, [ground], divided
+    )
 
 
 def read_patch(
@@ -120,6 +121,7 @@ def read_patch(
         labels,
         np.zeros_like(labels),
         np.pad(groups, RIM) * valid,
+        corner=(window.row_off - RIM, window.col_off - RIM),
     )
 
 
@@ -151,17 +153,30 @@ def _learnt(found: list[tuple[Window, Patch]]) -> Shapes:
     return shapely.get_parts(learnt)
 
 
-class _Groups:
+class Groups:
+    """Each pixel's group, from 1. Where districts have no groups, or there are none, all is one."""
+
     def __init__(self, districts: Districts | None, grid: Grid) -> None:
-        values = (districts.groups or [None] * len(districts)) if districts else []
-        self.names = sorted({value for value in values if value})
-        self._numbers = np.array(
-            [self.names.index(value) + 1 if value else 0 for value in values], int
+        self.names = sorted(
+            {value for value in (districts.groups if districts else None) or [] if value}
         )
-        shapes = grid.to_pixels(districts.layer.shapes, districts.layer.crs) if districts else None
-        self.within = [] if shapes is None else [shapes]
-        self.region = Region(np.array([], object) if shapes is None else shapes)
+        self.region = (
+            Region(grid.to_pixels(districts.layer.shapes, districts.layer.crs))
+            if districts
+            else None
+        )
+        numbers = {name: number for number, name in enumerate(self.names, 1)}
+        values = (districts.groups or [None] * len(districts)) if districts else []
+        self._numbers = np.array([numbers.get(value or "", not numbers) for value in values], int)
+
+    def within(self, number: int | None = None) -> list[Shapes]:
+        """The districts of one group, or all of them, as a limit on windows."""
+        if not self.region:
+            return []
+        return [self.region.shapes[self._numbers == number] if number else self.region.shapes]
 
     def on(self, window: Window) -> NDArray[np.uint8]:
+        if not self.region:
+            return np.ones((window.height, window.width), np.uint8)
         near = self.region.near(window)
         return burn(self.region.shapes[near], self._numbers[near], window).astype(np.uint8)

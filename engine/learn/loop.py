@@ -31,7 +31,7 @@ class Schedule:
 
 def fit(
     network: nn.Module,
-    loss: Callable[[], Tensor],
+    loss: Callable[[float], Tensor],
     schedule: Schedule,
     progress: Progress,
     *,
@@ -41,9 +41,10 @@ def fit(
 ) -> list[checkpoint.Check]:
     """Train `network` in place, leave it with a moving average of its weights, return the curve.
 
-    With `validate` the best-scoring average is kept. `resume` is where checkpoints are kept.
+    `loss` is told the share of the fit that is done. With `validate` the best-scoring average is
+    kept. `resume` is where checkpoints are kept.
     """
-    device = next(network.parameters()).device
+    device = device_of(network)
     state = checkpoint.State(network, copy.deepcopy(network).eval(), _optimiser(network, schedule))
     if resume and resume.exists():
         state.load(resume)
@@ -58,7 +59,7 @@ def fit(
                 group["lr"] = group["peak"] * min(
                     (done + 0.002) / 0.05, math.cos(done * math.pi / 2)
                 )
-            value = loss()
+            value = loss(done)
             scaler.scale(value).backward()
             scaler.unscale_(state.optimiser)
             nn.utils.clip_grad_norm_(network.parameters(), 5.0)
@@ -66,7 +67,7 @@ def fit(
             scaler.update()
             state.optimiser.zero_grad()
             step, spent = step + 1, time.monotonic() - began
-            _follow(state.average, network, 1 - 1 / (1 + step / 10))
+            follow(state.average, network, 1 - 1 / (1 + step / 10))
             losses.append(value.detach())
             done = _share_done(schedule, step, spent)
             advance(done)
@@ -81,6 +82,10 @@ def fit(
     network.load_state_dict(state.best.state_dict())
     network.eval()
     return state.curve
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
 
 
 def forward(network: nn.Module, images: Tensor) -> Tensor:
@@ -102,7 +107,7 @@ def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     return torch.optim.AdamW(settings, fused=True)
 
 
-def _follow(average: nn.Module, network: nn.Module, momentum: float) -> None:
+def follow(average: nn.Module, network: nn.Module, momentum: float) -> None:
     slow, fast = (
         [t for t in module.state_dict().values() if t.is_floating_point()]
         for module in (average, network)

@@ -5,12 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from ..models.card import Card
-from .augment import vary_camera
+from .augment import varied
 from .balance import balanced_shares, map_shares, prior_shift
 from .crops import Batch, Crops
 from .examples import Examples
-from .fairness import GroupDro, group_gap
-from .loop import forward
+from .fairness import Fairer
+from .loop import device_of, forward
 from .losses import Pixels, cross_entropy
 from .settings import Pace, Training
 
@@ -37,14 +37,15 @@ class Objective:
             training,
             pace,
         )
-        self.device = next(network.parameters()).device
+        self.device = device_of(network)
         self.rng = np.random.default_rng(seed)
         counts = examples.label_counts().sum(axis=0)
         shares = balanced_shares(counts, training.balance)
         mapped = map_shares(counts, training.balance)
-        self.shift = prior_shift(mapped, counts / counts.sum())[1:]
+        own = examples.allowed.argmax(axis=0)  # each class's label
+        self.shift = prior_shift(mapped, counts / counts.sum())[own]
         self.offsets = torch.tensor(
-            prior_shift(mapped, shares)[1:, None, None], dtype=torch.float32, device=self.device
+            prior_shift(mapped, shares)[own, None, None], dtype=torch.float32, device=self.device
         )
         self.crops = Crops(examples, shares, size=pace.crop, turned=pace.turned, seed=seed)
         # A crop brings its anchor's neighbours too; weights make up what drawing alone leaves.
@@ -52,15 +53,15 @@ class Objective:
         weights = shares / np.maximum(drawn / drawn[1:].sum(), shares / 20 + 1e-12)
         self.weights = torch.tensor(weights, dtype=torch.float32, device=self.device)
         self.allowed = torch.from_numpy(examples.allowed).to(self.device)
-        self.dro = GroupDro(groups, self.device)
+        self.fairer = Fairer(training, groups, self.device)
 
-    def __call__(self) -> Tensor:
-        pixels = self._pixels(self.crops.labelled(self.pace.batch).to(self.device))
+    def __call__(self, _done: float) -> Tensor:
+        pixels = self._pixels(self.crops.labelled(self.pace.batch))
         weights = self.weights[pixels.labels]
         losses = cross_entropy(pixels)
         loss = losses @ weights / weights.sum().clamp_min(1e-9)
         if self.training.unlabelled:
-            guessed, sure = self._guess(self.crops.anywhere(self.pace.batch // 2).to(self.device))
+            guessed, sure = self._guess(self.crops.anywhere(self.pace.batch // 2))
             if self.training.fairness != "parity":  # the one term that needs no label
                 guessed, sure = Pixels(*(column[sure] for column in guessed)), sure[sure]
             extra = cross_entropy(guessed)
@@ -68,26 +69,19 @@ class Objective:
             loss = loss + extra @ extra_weights / weights.sum().clamp_min(1e-9)
             pixels = Pixels(*map(torch.cat, zip(pixels, guessed, strict=True)))
             losses, weights = torch.cat([losses, extra]), torch.cat([weights, extra_weights])
-        method, weight = self.training.fairness, self.training.fairness_weight
-        if method == "dro":
-            return (loss + weight * self.dro(losses, weights, pixels.groups)) / (1 + weight)
-        return loss if method == "none" else loss + weight * group_gap(pixels, self.groups, method)
+        return self.fairer(loss, pixels, losses, weights)
 
     def _pixels(self, batch: Batch, strength: float = 1.0) -> Pixels:
-        logits = forward(self.network, self._vary(batch.images, strength)) + self.offsets
+        images = varied(batch.images, self.card, self.pace, self.rng, strength)
+        batch = batch._replace(images=images).to(self.device)
+        logits = forward(self.network, batch.images) + self.offsets
         return Pixels.of(logits, batch.labels, batch.groups, self.allowed)
 
     def _guess(self, batch: Batch) -> tuple[Pixels, Tensor]:
         """Label the plain view, and answer on a strongly varied one. Also which labels are sure."""
         with torch.no_grad():
-            confidence, classes = forward(self.network, batch.images).softmax(1).max(1)
-        labels = (classes + 1) * (batch.groups > 0 if self.groups else 1)
+            confidence, classes = (
+                forward(self.network, batch.to(self.device).images).softmax(1).max(1)
+            )
+        labels = (classes + 1) * (batch.groups.to(self.device) > 0 if self.groups else 1)
         return self._pixels(batch._replace(labels=labels), 3.0), (confidence > SURE)[labels > 0]
-
-    def _vary(self, images: Tensor, strength: float) -> Tensor:
-        if self.card.photo:
-            mean, std = (torch.tensor(v)[:, None, None] for v in (self.card.mean, self.card.std))
-            varied = vary_camera(images.cpu() * std + mean, self.rng, 0.3 * strength)
-            return ((varied - mean) / std).to(self.device, memory_format=torch.channels_last)
-        offsets = torch.randn(*images.shape[:2], 1, 1, device=self.device)
-        return images + self.pace.noise * strength * (offsets + torch.randn_like(images))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Balance = Literal["none", "equal", "undersample", "flatten"]
+Method = Literal["none", "auto", "norm", "cbst", "iast", "fair"]
 Fairness = Literal["none", "dro", "parity", "opportunity", "odds"]
 
 

@@ -41,7 +41,7 @@ class Start:
         if not model and not own and is_usable(imagery, (starter := find_model(STARTER)).card):
             model = starter
         if model:
-            return cls._from_model(model, classes)
+            return cls.from_model(model, classes)
         if (training.architecture or "").casefold() == "spectral" or not own:
             return cls(_fresh_card(imagery, classes, photo=False, margin=16), None)
         network = pretrained(
@@ -71,7 +71,7 @@ class Start:
         return SpectralNet(*size, pools=(3, 7)), Pace(12, 32, 150, 1e-2, turned=False, noise=0.15)
 
     @classmethod
-    def _from_model(cls, model: Model, classes: list[LandClass]) -> "Start":
+    def from_model(cls, model: Model, classes: list[LandClass]) -> "Start":
         """The model with an output for each new class, keeping those that it has by name."""
         if not model.has_weights:
             raise InputError(
@@ -81,15 +81,15 @@ class Start:
         network = networks.load(model.folder)
         old = network.segmentation_head[0]
         head: Any = nn.Conv2d(old.in_channels, len(classes), old.kernel_size, padding=old.padding)
-        channels = model.card.outputs or range(old.out_channels)
+        channels = model.card.outputs or (
+            range(old.out_channels) if old.out_channels > 1 else (-1, 0)
+        )
         known = dict(zip((c.name.casefold() for c in model.card.classes), channels, strict=False))
         with torch.no_grad():
             head.weight.zero_()
             head.bias.zero_()
             for index, land in enumerate(classes):
-                if (
-                    channel := known.get(land.name.casefold())
-                ) is not None and old.out_channels > 1:
+                if (channel := known.get(land.name.casefold(), -1)) >= 0:
                     head.weight[index], head.bias[index] = old.weight[channel], old.bias[channel]
         network.segmentation_head[0] = head
         network.config["classes"] = len(classes)

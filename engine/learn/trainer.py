@@ -19,7 +19,7 @@ from .checkpoint import Check
 from .examples import Examples
 from .folds import FOLDS
 from .gather import Gathered
-from .loop import Schedule, fit
+from .loop import Schedule, device_of, fit
 from .objective import Objective
 from .settings import Training
 from .start import Start
@@ -145,7 +145,7 @@ class Trainer:
 
 def find_home(network: nn.Module, examples: Examples, most: int = 24) -> Home:
     """Describe the imagery that a network learnt from, by its features on some of the patches."""
-    device, rng, found = next(network.parameters()).device, np.random.default_rng(0), []
+    device, rng, found = device_of(network), np.random.default_rng(0), []
     for index in rng.permutation(len(examples.patches))[:most]:
         image = torch.from_numpy(examples.patches[index].image).to(device).float()[None]
         with torch.inference_mode():

@@ -1,79 +1,105 @@
 """Run a model's graph on the CPU with OpenVINO."""
 
 import threading
+from typing import Any
 
 import numpy as np
 import openvino as ov
-import openvino.opset13 as ops
 from numpy.typing import NDArray
 
-from .card import GRAPH, Card
+from ..auditing.metrics import SCORED_SHARE, accuracy, class_iou, class_share, tally
+from .card import GRAPH
+from .graphs import compiled, core, packed, with_decision
 from .model import Model, damaged
-from .runtime import Prediction
+from .rewrite import streamlined
+from .runtime import CHIP, Prediction
+from .trim import is_local, trimmed
+
+LEAST_AGREEMENT, LEAST_IOU = 0.995, 0.97  # of int8 with full precision
+LARGE = 2**20  # pixels, from which a window is worth a graph compiled for its own size
 
 
 class CpuRuntime:
-    name = "cpu (OpenVINO, float32)"
     batch = 1
     callers = 2  # one reads while the other has every core in the network
 
     def __init__(self, model: Model) -> None:
-        core = ov.Core()
-        # Left alone, OpenVINO picks 16 bits on some processors, and maps would differ by laptop.
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            "NUM_STREAMS": 1,
-            "ENABLE_CPU_PINNING": False,
-        }
+        self.name, self._card = "cpu (OpenVINO, float32)", model.card
         try:
-            graph = _with_decision(core.read_model(model.folder / GRAPH), model.card)
-            self._compiled = core.compile_model(graph, "CPU", settings)
+            whole = with_decision(core().read_model(model.folder / GRAPH), model.card)
+            self._graph = streamlined(whole, model.card.tile or CHIP)
         except RuntimeError as error:
             raise damaged(
                 model.folder / GRAPH, RuntimeError(str(error).strip().splitlines()[-1])
             ) from error
-        self._local = threading.local()
+        self._rewritten = bool(model.card.tile) or is_local(self._graph)
+        self._start(self._graph if self._rewritten else whole)
 
-    def predict(self, images: list[NDArray[np.float32]]) -> list[Prediction]:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        return [self._predict(self._local.request, image) for image in images]
+    def predict(self, images: list[NDArray[np.float32]], margin: int = 0) -> list[Prediction]:
+        return [self._predict(image, margin) for image in images]
 
-    @staticmethod
-    def _predict(request: ov.InferRequest, image: NDArray[np.float32]) -> Prediction:
-        request.infer(image[None], share_inputs=True, share_outputs=True)
-        classes, confidence, *features = (
-            tensor.data[0].copy() for tensor in request.output_tensors
+    def try_int8(self, chips: list[NDArray[np.float32]]) -> str:
+        """Fit 8 bits on half of the chips, and keep them if the rest are mapped alike. Say which."""
+        from .int8 import convolutions, quantised
+
+        full, fitting, checking = self._graph, chips[::2], chips[1::2]
+        if not self._rewritten or not checking or not convolutions(full):
+            return ""
+        exact = self.predict(checking)
+        graph = full.clone()
+        graph.reshape([1, *chips[0].shape])
+        self._start(quantised(graph, fitting))
+        count = len(self._card.classes)
+        pairs = [
+            (one.classes.astype(int) * count + other.classes)[chip.any(axis=0)]
+            for one, other, chip in zip(exact, self.predict(checking), checking, strict=True)
+        ]
+        counts = tally(np.concatenate(pairs), count**2).reshape(count, count)
+        agreement = accuracy(counts)
+        iou = class_iou(counts)[class_share(counts) >= SCORED_SHARE].min(initial=1)
+        found = (
+            f"{agreement:.2%} of a sample matched full precision, with a lowest IoU of {iou:.3f}"
         )
-        if rim := (image.shape[-1] - classes.shape[-1]) // 2:  # some graphs give only the centre
-            classes, confidence = np.pad(classes, rim), np.pad(confidence, rim)
+        if agreement >= LEAST_AGREEMENT and iou >= LEAST_IOU:
+            self.name = "cpu (OpenVINO, int8)"
+            return f"The map was made in int8: {found}."
+        self._start(full)
+        return f"int8 was tried and not used: {found}."
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.name, self._card, self._rewritten, packed(self._graph)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.name, self._card, self._rewritten, files = state
+        self._start(core().read_model(*files))
+
+    def _start(self, graph: ov.Model) -> None:
+        self._graph, self._turn = graph, threading.Lock()
+        self._requests: dict[tuple[tuple[int, ...], int], ov.InferRequest] = {}
+
+    def _request(self, shape: tuple[int, ...], margin: int) -> ov.InferRequest:
+        """A fixed size is a fifth quicker, but holds its memory: only one large graph is kept."""
+        large = shape[1] * shape[2] >= LARGE
+        key = (shape if large or self._card.tile else (shape[0], -1, -1)), margin
+        if key not in self._requests:
+            self._requests = {k: v for k, v in self._requests.items() if not large or -1 in k[0]}
+            graph = self._graph
+            if self._rewritten and margin:
+                graph = graph.clone()
+                graph.reshape([1, *shape])
+                graph = trimmed(graph, margin)
+            self._requests[key] = compiled(graph, key[0]).create_infer_request()
+        return self._requests[key]
+
+    def _predict(self, image: NDArray[np.float32], margin: int) -> Prediction:
+        with self._turn:
+            request = self._request(image.shape, margin)
+            request.infer(image[None], share_inputs=True, share_outputs=True)
+            classes, confidence, *features = (t.data[0].copy() for t in request.output_tensors)
+        # A graph may give all of its input, or less than was asked for.
+        if extra := (classes.shape[-1] - image.shape[-1]) // 2 + margin:
+            classes, confidence = (
+                values[extra:-extra, extra:-extra] if extra > 0 else np.pad(values, -extra)
+                for values in (classes, confidence)
+            )
         return Prediction(classes, confidence, features[0].transpose(1, 2, 0) if features else None)
-
-
-def _with_decision(graph: ov.Model, card: Card) -> ov.Model:
-    """Add the choice of class to the graph, so that only two bytes a pixel come out of it."""
-    one, axis = np.float32(1), np.int64(1)
-    logits = graph.get_results()[0].input_value(0)
-    if logits.get_partial_shape()[1] == 1:  # one channel: that class against all else
-        rest = ops.subtract(one, logits) if card.probabilities else ops.multiply(logits, 0 * one)
-        logits = ops.concat([rest, logits], 1)
-    if card.probabilities:
-        logits = ops.log(ops.maximum(logits, np.float32(1e-12)))
-    if card.outputs:
-        logits = ops.gather(logits, np.array(card.outputs), axis)
-    count = len(card.classes)
-    losing = ops.convert(ops.less(logits, ops.reduce_max(logits, axis, True)), "f32")
-    places = np.arange(count, dtype=np.float32).reshape(1, -1, 1, 1)
-    classes = ops.reduce_min(ops.add(ops.multiply(losing, count * one), places), axis)
-    shift = np.array(card.calibration.shift or [0] * count, np.float32).reshape(1, -1, 1, 1)
-    probability = ops.softmax(
-        ops.add(ops.multiply(logits, one / card.calibration.temperature), shift), 1
-    )
-    percent = ops.add(
-        ops.multiply(ops.reduce_max(ops.subtract(probability, losing), axis), 100 * one), one / 2
-    )
-    results = [ops.convert(node, "u8").output(0) for node in (classes, percent)]
-    features = [
-        r.input_value(0) for r in graph.get_results()[1:] if "features" in r.output(0).get_names()
-    ]
-    return ov.Model([*results, *features], graph.get_parameters())

@@ -11,7 +11,10 @@ from google.protobuf.message import DecodeError
 from ..errors import InputError
 from ..inputs.bands import RGB
 from .card import GRAPH, STEP, numbered_classes
+from .graphs import core
 from .model import Model, damaged
+from .rewrite import streamlined
+from .trim import is_local
 
 OUR_CARD = "evenground_card"
 
@@ -60,7 +63,18 @@ def read_deepness(path: Path, folder: Path) -> dict[str, Any]:
     except (DecodeError, onnx.checker.ValidationError, ValueError) as error:
         raise damaged(path, error) from error
     onnx.save(graph, folder / GRAPH)
+    if OUR_CARD not in metadata and _takes_any_size(folder / GRAPH, fields["tile"]):
+        fields |= {"tile": None, "margin": max(96, fields["margin"])}
     return fields
+
+
+def _takes_any_size(path: Path, tile: int) -> bool:
+    """Large windows waste far less than tiles do, and change nothing where the graph is local."""
+    try:
+        graph = streamlined(core().read_model(path), tile)
+    except RuntimeError as error:
+        raise damaged(path, error) from error
+    return is_local(graph) and graph.output(0).shape[-1] == tile
 
 
 def _fields(graph: onnx.ModelProto, metadata: dict[str, str], name: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from .model import Model
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "full"]
+CHIP = 256  # the side of the samples of imagery on which int8 is tried
 
 
 class Prediction(NamedTuple):
@@ -26,7 +27,8 @@ class Runtime(Protocol):
     batch: int  # windows that it likes to be given at once
     callers: int  # threads that keep it busy
 
-    def predict(self, images: list[NDArray[np.float32]]) -> list[Prediction]: ...
+    def predict(self, images: list[NDArray[np.float32]], margin: int = 0) -> list[Prediction]:
+        """Classes and confidence leave out `margin` on every side; features cover it too."""
 
 
 def choose_device(wanted: Device) -> str:
@@ -55,12 +57,15 @@ def choose_device(wanted: Device) -> str:
     return wanted
 
 
-def open_runtime(model: Model, device: Device, precision: Precision) -> Runtime:
+def open_runtime(
+    model: Model, device: Device, precision: Precision, *, remote: bool = False
+) -> Runtime:
+    """A `remote` one runs on other machines, so `device` is not looked for on this one."""
     if not model.has_weights and device in ("cuda", "mps"):
         raise InputError(
             f"{model.card.name} is an ONNX model, which runs only on the CPU.", "Use --device auto."
         )
-    if model.has_weights and (chosen := choose_device(device)) != "cpu":
+    if model.has_weights and (chosen := device if remote else choose_device(device)) != "cpu":
         from .networks import load
         from .torch_runtime import TorchRuntime
 

@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ..errors import InputError
+from ..workers import CORES
 from .card import Card
 from .networks import WithFeatures, placed
 from .runtime import Precision, Prediction
+
+_TURN = threading.Lock()
 
 
 class TorchRuntime:
@@ -20,21 +23,19 @@ class TorchRuntime:
     ) -> None:
         self._device, self._card = torch.device(device), card
         self._half = device == "cuda" and precision == "auto"
-        self._network = placed(WithFeatures(network).eval(), self._device)
-        self._turn = threading.Lock()
-        if device == "cuda":
-            torch.backends.cudnn.allow_tf32 = self._half
+        self._network, self._placed = WithFeatures(network).eval(), False
         self.name = f"{device} (torch, float{16 if self._half else 32})"
-        self.batch, self.callers = (4, 4) if device == "cuda" else (1, 2)
+        self.batch = 8 if card.tile and device == "cuda" else 1
+        self.callers = min(max(CORES - 2, 2), 12) if device == "cuda" else 2
 
-    def predict(self, images: list[NDArray[np.float32]]) -> list[Prediction]:
+    def predict(self, images: list[NDArray[np.float32]], margin: int = 0) -> list[Prediction]:
         found: list[Prediction] = []
         for _, alike in groupby(images, key=np.shape):
             waiting = list(alike)
             while waiting:
                 taken = waiting[: self.batch]
                 try:
-                    found += self._predict(taken)
+                    found += self._predict(taken, margin)
                     del waiting[: len(taken)]
                 except torch.OutOfMemoryError as error:
                     if len(taken) == 1:
@@ -45,14 +46,17 @@ class TorchRuntime:
                     self.batch = len(taken) // 2
         return found
 
-    def _predict(self, images: list[NDArray[np.float32]]) -> list[Prediction]:
-        batch = torch.from_numpy(np.stack(images))
-        if self._device.type == "cuda":
-            batch = batch.pin_memory()
-        with self._turn, torch.inference_mode():
-            batch = batch.to(self._device, non_blocking=True, memory_format=torch.channels_last)
+    def _predict(self, images: list[NDArray[np.float32]], margin: int) -> list[Prediction]:
+        batch = torch.empty(len(images), *images[0].shape, pin_memory=self._device.type == "cuda")
+        np.stack(images, out=batch.numpy())
+        with _TURN, torch.no_grad():
+            if not self._placed:  # only now, since this may be another machine
+                self._network, self._placed = placed(self._network, self._device), True
+                torch.backends.cudnn.allow_tf32 = self._half
+            batch = batch.to(self._device, non_blocking=True).to(memory_format=torch.channels_last)
             with torch.autocast("cuda", enabled=self._half):
                 logits, features = self._network(batch)
+            logits = logits[..., margin : -margin or None, margin : -margin or None]
             results = (*decide(logits.float(), self._card), features.float().permute(0, 2, 3, 1))
             return [
                 Prediction(*parts)

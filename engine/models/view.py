@@ -1,7 +1,7 @@
 """Imagery as a model sees it: its bands, at its pixel size, on its scale."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -61,6 +61,11 @@ class View:
         values /= self._std
         np.copyto(values, self._blank, where=missing)
         return values, ~missing
+
+    def scattered(self, side: int, rng: np.random.Generator, *within: Shapes) -> Iterator[Window]:
+        """Squares of `work` that may hold data and touch all of `within`, in a random order."""
+        for window in self.work.shuffled(side, rng, self.coverage(), *within):
+            yield Window(window.col_off, window.row_off, side, side)
 
     def mapped(self, window: Window) -> Window:
         """The part of `grid` under a window of `work` that starts on a multiple of `STEP`."""

@@ -15,6 +15,7 @@ from ..inputs.vectors import file_of
 from .names import SUMMARY
 
 PARTIAL, EARLIER, LOCK = ".evenground-partial", ".evenground-earlier", ".evenground-lock"
+KEPT = ".evenground-unfinished"
 
 
 @dataclass
@@ -62,6 +63,7 @@ def results(
                 yield draft
                 close_rasters()
                 _swap(out, draft.replaced)
+                shutil.rmtree(out / KEPT, ignore_errors=True)
             finally:
                 close_rasters()
                 _recover(out)

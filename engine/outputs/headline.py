@@ -1,4 +1,4 @@
-"""The three sentences that open a report: how many, who is served worst, and what to do next."""
+"""The sentences that open a report: how many, who is served worst, and what to do next."""
 
 import pandas as pd
 
@@ -8,6 +8,31 @@ from .summary import Summary
 
 def headline(summary: Summary, table: pd.DataFrame) -> list[str]:
     """`table` is the districts' audit fields, with their `name`."""
+    field = summary.get("field", {})
+    lead = [_missed(field["focus"])] if field.get("focus") else []
+    left = [f"{share:.0%} of {name}" for name, share in field.get("not_covered", {}).items()]
+    uncovered = [f"The sample does not cover {listed(left)}."] if left else []
+    adapted = [summary["adaptation"]["sentence"]] if "adaptation" in summary else []
+    return [*lead, *_three(summary, table), *uncovered, *adapted]
+
+
+def _missed(focus: Summary) -> str:
+    shares = [
+        f"{row['missed']:.0%} in the {name} districts"
+        + (
+            f" (95% interval {row['missed_lo']:.0%} to {row['missed_hi']:.0%})"
+            if row["missed_lo"] is not None
+            else " (on too few points for an interval)"
+        )
+        for name, row in focus["groups"].items()
+        if row["missed"] is not None
+    ]
+    if not shares:
+        return f"No answer so far is {focus['class']}, so the share of it that the map misses is not known."
+    return f"Of the ground that is really {focus['class']}, the map misses {listed(shares, 6)}."
+
+
+def _three(summary: Summary, table: pd.DataFrame) -> list[str]:
     kind = summary["overall"]["evidence"]
     if kind == "agreement":
         return _against_a_map(summary, table)

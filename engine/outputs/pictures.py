@@ -14,7 +14,6 @@ from rasterio.windows import Window
 
 from ..auditing.assess import Assessment
 from ..auditing.comparison import Comparison
-from ..inputs.bands import RGB
 from ..inputs.districts import Districts
 from ..inputs.grid import WGS84, Grid, Shapes, burn, reproject
 from ..inputs.imagery import Imagery
@@ -146,22 +145,10 @@ def error_chips(
 
 
 def _photo(imagery: Imagery, grid: Grid) -> str:
-    bands = list(RGB) if set(RGB) <= set(imagery.bands) else (list(imagery.bands) * 3)[2::-1]
     zoom = np.clip(
         max(grid.pixel_metres()) / max(imagery.grid.pixel_metres()), 1, max(1, 200 / grid.width)
     )
-    values, valid = imagery.read_on(
-        grid.scaled(1 / zoom, 1 / zoom), [imagery.bands[name] for name in bands]
-    )
-    low, high = (
-        np.percentile(values[:, valid], [0.5, 99.5], axis=1)[..., None, None]
-        if valid.any()
-        else (0, 1)
-    )
-    if max(imagery.grid.pixel_metres()) < 2:  # a photograph keeps its own colours
-        low, high = 0, np.max(high)
-    shown = np.where(valid, (values - low) / np.maximum(high - low, 1e-9) * 255, 255).clip(0, 255)
-    return _embedded(Image.fromarray(shown.astype(np.uint8).transpose(1, 2, 0)), "jpeg")
+    return _embedded(Image.fromarray(imagery.picture(grid.scaled(1 / zoom, 1 / zoom))), "jpeg")
 
 
 def _coloured(labels: NDArray[np.integer], colours: list[str]) -> str:

@@ -16,7 +16,7 @@ from rasterio.windows import Window
 
 from ..inputs.grid import Grid
 from ..inputs.legend import LandClass
-from .templates import render
+from ..templates import render
 
 Writer = Callable[[Window, NDArray[np.uint8]], None]
 TILE = 512

@@ -12,11 +12,11 @@ from ..auditing.verdicts import BETTER, WORSE
 from ..inputs.districts import Districts
 from ..inputs.imagery import Imagery
 from ..inputs.landcover import LandCover
+from ..templates import render
 from . import pictures
 from .names import REPORT
 from .styles import shading
 from .summary import Summary, jsonable
-from .templates import render
 
 MOST_ROWS, MOST_GROUPS, MOST_MATRIX = 30, 6, 16
 

@@ -13,7 +13,10 @@ import rasterio
 
 from ... import __version__
 from ..auditing.assess import Assessment
+from ..auditing.doubts import Doubts
+from ..auditing.metrics import ratio
 from ..auditing.verdicts import VERDICTS
+from ..inputs.field_file import Scheme
 from ..models.card import Card
 
 FORMAT = 1
@@ -83,6 +86,30 @@ def of_audit(found: Assessment) -> Summary:
     if "verdict_change" in counted:
         summary["changes"] = counted["verdict_change"].to_dict()
     return jsonable(summary)
+
+
+def of_field(scheme: Scheme, doubts: Doubts, found: Assessment) -> Summary:
+    shares = ratio(np.array(scheme.ruled_out, float), scheme.block_sizes() + scheme.ruled_out)
+    rows = found.classes[
+        (found.classes["class"] == scheme.focus) & (found.classes["level"] == "group")
+    ]
+    missed = {
+        row.name: {
+            "missed": 1 - row.recall,
+            "missed_lo": 1 - row.recall_hi,
+            "missed_hi": 1 - row.recall_lo,
+        }
+        for row in rows.itertuples()
+    }
+    return jsonable(
+        {
+            "groups": doubts,
+            "not_covered": {
+                name: s for name, s in zip(scheme.blocks, shares, strict=True) if s >= 0.005
+            },
+            "focus": scheme.focus and {"class": scheme.focus, "groups": missed},
+        }
+    )
 
 
 def jsonable(value: Any) -> Any:

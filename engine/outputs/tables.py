@@ -1,6 +1,7 @@
 """The audit's tables as a GeoPackage with its styles inside, and as a CSV."""
 
 import errno
+from collections.abc import Sequence
 from pathlib import Path
 
 import geopandas as gpd
@@ -12,9 +13,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from ..auditing.assess import Assessment
 from ..inputs.districts import Districts
 from ..progress import Progress
+from ..templates import render
 from .names import CSV, GEOPACKAGE
 from .styles import alias, shading
-from .templates import render
 
 FORMULA = r"^(?=[=+\-@\t\r])"
 
@@ -28,37 +29,37 @@ def write_tables(folder: Path, districts: Districts, found: Assessment, progress
     shapes = gpd.GeoDataFrame(table, geometry=frame.geometry.rename(columns["GEOMETRY_NAME"]))
     path, groups = folder / GEOPACKAGE, found.groups.iloc[:-1]
     # QGIS 3.22's GDAL warns of any later version of the format.
-    _write_layer(
+    write_layer(
         shapes, path, "districts", layer_options=columns, dataset_options={"VERSION": "1.2"}
     )
     outlines = [_outline(districts, found, name) for name in groups["audit_group"]]
-    _write_layer(
+    write_layer(
         gpd.GeoDataFrame(groups, geometry=outlines, crs=frame.crs),
         path,
         "groups",
         geometry_type="MultiPolygon",
         promote_to_multi=True,
     )
-    _write_layer(found.classes, path, "classes")
+    write_layer(found.classes, path, "classes")
     styles = [
         _style("districts", columns["GEOMETRY_NAME"], found.districts),
         _style("groups", "geom", groups),
         _style("classes", "", found.classes),
     ]
-    _write_layer(pd.DataFrame(styles), path, "layer_styles", layer_options={"FID": "id"})
+    write_layer(pd.DataFrame(styles), path, "layer_styles", layer_options={"FID": "id"})
     write_csv(table, folder / CSV)
 
 
-def _write_layer(table: pd.DataFrame, path: Path, layer: str, **options: object) -> None:
+def write_layer(table: pd.DataFrame, path: Path, layer: str, **options: object) -> None:
     try:
         pyogrio.write_dataframe(table, path, layer, **options)
     except (DataSourceError, DataLayerError) as error:
         raise OSError(errno.EIO, f"{path.name} was cut short ({str(error)[-80:]})") from error
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, ours: Sequence[str] = ()) -> None:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    texts = table.select_dtypes(["object", "string"]).astype("string")
+    texts = table.drop(columns=list(ours)).select_dtypes(["object", "string"]).astype("string")
     table = table.assign(
         **{name: texts[name].str.replace(FORMULA, "'", regex=True) for name in texts}
     )
@@ -95,6 +96,11 @@ def _style(layer: str, geometry: str, table: pd.DataFrame) -> dict[str, object]:
     qml = render(
         "layer.qml", shades=rules, aliases=aliases, decimals=table.select_dtypes("float").columns
     )
+    return style_row(layer, geometry, qml)
+
+
+def style_row(layer: str, geometry: str, qml: str) -> dict[str, object]:
+    """A row of `layer_styles`, from which QGIS takes a layer's style."""
     return {
         **dict.fromkeys(("f_table_catalog", "f_table_schema"), ""),
         "f_table_name": layer,

@@ -1,9 +1,8 @@
 """Map the imagery, window by window, into a folder's rasters."""
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..inputs.coded import relabel
-from ..inputs.grid import Grid
 from ..inputs.imagery import no_data_error
 from ..inputs.landcover import HELD_OUT, TAG, Provenance
 from ..inputs.signals import BANDS, SIGNALS
@@ -20,19 +18,11 @@ from ..models.runtime import Prediction, Runtime
 from ..outputs.names import CONFIDENCE, LANDCOVER
 from ..outputs.rasters import write_classes, write_raster
 from ..progress import Progress
-from ..workers import in_threads
+from ..workers import in_parallel
+from .held_out import HeldOut
 from .plan import Job, Plan
 from .signals import Signals
-
-Pieces = dict[str, tuple[Window, NDArray[np.uint8]]]
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """For each fold a fit that never saw it, and each pixel's fold: 0 where nothing was learnt."""
-
-    runtimes: Mapping[int, Runtime]
-    folds: Callable[[Grid], NDArray[np.uint8]]
+from .spool import Pieces, Spool
 
 
 class Mapper:
@@ -43,25 +33,40 @@ class Mapper:
         self.signals = Signals(plan, runtime, home)
         self._codes = np.array([c.code for c in self.view.card.classes], np.uint8)
 
-    def write(self, folder: Path, progress: Progress) -> None:
-        windows, batch = self.plan.windows, self.runtime.batch
-        batches = [windows[start : start + batch] for start in range(0, len(windows), batch)]
+    def write(self, folder: Path, progress: Progress, spool: Spool | None = None) -> None:
         with ExitStack() as files:
             writers = self._open(folder, files)
             mapped = False
             with progress.part(0, 0.97).stage("Mapping land cover") as advance:
-                for done, results in enumerate(
-                    in_threads(self._map, batches, self.runtime.callers), 1
-                ):
+                for done, results in self._finished(spool, progress):
                     for pieces in results:
                         mapped = True
                         for name, piece in pieces.items():
                             writers[name](*piece)
-                    advance(done / len(batches))
+                    advance(done)
             if not mapped:
                 raise no_data_error(self.view.imagery)
             with progress.part(0.97, 1).stage("Writing the map"):
                 files.close()
+
+    def _finished(
+        self, spool: Spool | None, progress: Progress
+    ) -> Iterator[tuple[float, list[Pieces]]]:
+        """Each batch of windows, from the spool or mapped now, with the share that is then done."""
+        windows, size = self.plan.windows, self.runtime.batch
+        batches = [windows[start : start + size] for start in range(0, len(windows), size)]
+        waiting = []
+        for number in range(len(batches)):
+            if spool and (results := spool.read(number)) is not None:
+                progress.note("Mapping went on from where an earlier run stopped.")
+                yield 0.0, results
+            else:
+                waiting.append(number)
+        made = in_parallel(self._map, (batches[number] for number in waiting), self.runtime.callers)
+        for done, (number, results) in enumerate(zip(waiting, made, strict=True), 1):
+            if spool:
+                spool.write(number, results)
+            yield done / len(waiting), results
 
     def _open(
         self, folder: Path, files: ExitStack
@@ -98,7 +103,7 @@ class Mapper:
     def _map(self, windows: list[Window]) -> list[Pieces]:
         jobs = [job for job in map(self.plan.job, windows) if job]
         inputs = [self.view.read(job.context) for job in jobs]
-        found = self.runtime.predict([image for image, _ in inputs])
+        found = self.runtime.predict([image for image, _ in inputs], self.plan.margin)
         return [
             self._pieces(job, *read, one)
             for job, read, one in zip(jobs, inputs, found, strict=True)
@@ -108,20 +113,15 @@ class Mapper:
         self, job: Job, image: NDArray[np.float32], valid: NDArray[np.bool_], found: Prediction
     ) -> Pieces:
         def place(values: NDArray[np.uint8]) -> NDArray[np.uint8]:
-            return self.view.to_map(job.crop(values), job.target) * job.wanted
+            return self.view.to_map(job.crop(values), job.target)
 
-        classes = place(relabel(found.classes, self._codes))
+        places = place(found.classes)
         pieces = {
-            LANDCOVER: (job.target, classes),
-            CONFIDENCE: (job.target, place(found.confidence.clip(1, 100))),
+            LANDCOVER: (job.target, relabel(places, self._codes) * job.wanted),
+            CONFIDENCE: (job.target, place(found.confidence).clip(1, 100) * job.wanted),
             SIGNALS: self.signals.sample(job, image, valid, found),
         }
         if self.held_out:
-            folds, unseen = self.held_out.folds(self.view.grid.part(job.target)), classes.copy()
-            for fold, runtime in self.held_out.runtimes.items():
-                if (here := folds == fold).any():
-                    unseen[here] = place(relabel(runtime.predict([image])[0].classes, self._codes))[
-                        here
-                    ]
-            pieces[HELD_OUT] = (job.target, unseen)
+            unseen = self.held_out.places(self.view, job, image, places)
+            pieces[HELD_OUT] = (job.target, relabel(unseen, self._codes) * job.wanted)
         return pieces

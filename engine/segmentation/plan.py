@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
@@ -25,7 +27,8 @@ class Job:
     wanted: NDArray[np.bool_]  # over `target`: it has data, and is in a district
 
     def crop(self, values: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        rim = self.core.row_off - self.context.row_off
+        """From values over the context, with or without its margin."""
+        rim = (self.core.row_off - self.context.row_off) * (len(values) == self.context.height)
         return values[rim : rim + self.core.height, rim : rim + self.core.width]
 
 
@@ -43,7 +46,31 @@ class Plan:
             shapes, crs = districts.layer.shapes, districts.layer.crs
             self._districts = Region(view.grid.to_pixels(shapes, crs))
             within.append(view.work.to_pixels(shapes, crs))
-        self.windows = view.work.windows((self.size, self.size), *within)
+        windows = view.work.windows((self.size, self.size), *within)
+        # Windows of one size come together, because a runtime prepares itself for each size.
+        self.windows = sorted(windows, key=lambda window: (-window.width, -window.height))
+        self._within = within[1:]
+
+    @property
+    def pixels(self) -> int:
+        """The most that there can be to map."""
+        area = sum(window.width * window.height for window in self.windows)
+        return min(
+            area, *(int(shapely.area(s).sum()) for s in [self.view.coverage(), *self._within])
+        )
+
+    def chips(self, side: int, count: int) -> list[NDArray[np.float32]]:
+        """The network's input at places picked at random among those to be mapped."""
+        windows = self.view.scattered(side, np.random.default_rng(0), *self._within)
+        read = map(self.view.read, islice(windows, 20 * count))
+        return list(islice((image for image, valid in read if valid.mean() > 0.5), count))
+
+    def fingerprint(self) -> bytes:
+        """Bytes that change with anything that decides which pixels are read, and how."""
+        shapes = shapely.to_wkb(self._districts.shapes) if self._districts else []
+        return repr(
+            (self.view.imagery.fingerprint(), self.view.card, self.size)
+        ).encode() + b"".join(shapes)
 
     def job(self, window: Window) -> Job | None:
         """The part of a window that has anything to map, if any has."""

@@ -15,7 +15,7 @@ from .plan import Job, Plan
 SPACING = 4  # pixels between the samples that are kept
 PROBE = 128  # the side of a square that is mapped a second time
 PROBE_MARGIN = 32
-PROBES = 160  # about the most in one map, so that they cost a few seconds at any size
+PROBES = 64  # about the most in one map, so that they cost a few seconds at any size
 
 
 class Signals:
@@ -24,8 +24,7 @@ class Signals:
     def __init__(self, plan: Plan, runtime: Runtime, home: Home | None) -> None:
         self.plan, self.runtime, self.home = plan, runtime, home
         self.grid: Grid = plan.view.work.scaled(SPACING, SPACING)
-        area = sum(window.width * window.height for window in plan.windows)
-        self.apart = PROBE * max(1, math.ceil(math.sqrt(area / PROBES) / PROBE))
+        self.apart = PROBE * max(1, math.ceil(math.sqrt(plan.pixels / PROBES) / PROBE))
 
     def sample(
         self, job: Job, image: NDArray[np.float32], valid: NDArray[np.bool_], found: Prediction
@@ -37,7 +36,7 @@ class Signals:
             "class": thin(found.classes) + 1,
             "confidence": thin(found.confidence),
             "turned": thin(self._turned(job, image, valid)),
-            "shift": thin(self._shift(found)),
+            "shift": thin(self._shift(found, valid.shape)),
         }
         window = Window(*(number // SPACING for number in job.core.flatten())).crop(
             *self.grid.shape
@@ -45,13 +44,13 @@ class Signals:
         values = np.stack([bands[name] for name in BANDS]) * thin(valid.view(np.uint8))
         return window, values[:, : window.height, : window.width]
 
-    def _shift(self, found: Prediction) -> NDArray[np.uint8]:
+    def _shift(self, found: Prediction, shape: tuple[int, ...]) -> NDArray[np.uint8]:
         if self.home is None or found.features is None:
             return np.zeros_like(found.classes)
         shift = (
             (self.home.distance(found.features) / SHIFT_UNIT).round().clip(1, 255).astype(np.uint8)
         )
-        cell = found.classes.shape[0] // shift.shape[0]
+        cell = shape[0] // shift.shape[0]
         return shift.repeat(cell, 0).repeat(cell, 1)
 
     def _turned(

@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..paths import RESOURCES
+from .paths import RESOURCES
 
 
 def render(template: str, **values: object) -> str:

@@ -1,0 +1,84 @@
+"""Points of a sample that have no answer, or a doubtful one, and how much they could change."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..inputs.field_file import CHECK, FieldFile
+from ..inputs.reference import VectorReference
+from ..inputs.strata import weighed
+from .comparison import LEFT_OUT, Comparison
+from .grouping import Grouping
+from .metrics import SCORED_SHARE, Floats, Mask, class_iou, class_share, mean_over, total_by
+
+Doubts = dict[str, dict[str, object]]
+
+
+def doubts(
+    reference: VectorReference, field: FieldFile, comparison: Comparison, grouping: Grouping
+) -> Doubts:
+    """By group: the points of each doubtful kind, and mean IoU were they all wrong, or all right."""
+    points = comparison.grid.to_pixels(field.layer.shapes, field.layer.crs)
+    mapped, truth = comparison.maps_at(points)[0], np.zeros(len(points), np.uint8)
+    truth[reference.rows] = comparison.point_labels(reference)
+    checked, answered = (field.points["purpose"] == CHECK).to_numpy(), truth > 0
+    waiting, changed = _not_yet_visited(field, answered) & checked, field.flagged("changed")
+    kinds = {
+        "unanswered": ~answered & ~waiting & ~changed,
+        "changed": changed,
+        "edge": answered & field.flagged("edge"),
+    }
+    usable, layers = checked & (mapped > 0) & (truth < LEFT_OUT), comparison.zones.of_points(points)
+    count, found = len(comparison.matching.classes), Doubts()
+    for name, members in zip(grouping.names, grouping.members(), strict=True):
+        inside = np.append(False, members)[np.array(layers)].any(axis=0) & checked
+        found[name] = {
+            "points": int(inside.sum()),
+            "not_yet_visited": int((inside & waiting).sum()),
+        }
+        for kind, doubtful in kinds.items():
+            doubtful = doubtful & usable
+            weights = weighed(field, (answered & checked) | doubtful)[1] * (inside & usable)
+            sure = _counts(truth, mapped, weights * (answered & ~doubtful), count)
+            scored = class_share(_counts(truth, mapped, weights * answered, count)) >= SCORED_SHARE
+            low, high = _bounds(sure, total_by(mapped, weights * doubtful, count + 1)[1:], scored)
+            found[name][kind] = {
+                "points": int((inside & doubtful).sum()),
+                "miou_lo": low,
+                "miou_hi": high,
+            }
+    return found
+
+
+def _not_yet_visited(field: FieldFile, answered: Mask) -> Mask:
+    """Those after each person's last. Points are in a random order, so these bias nothing."""
+    points = field.points
+    touched = (
+        answered
+        | field.flagged("cant_tell")
+        | field.flagged("unreached")
+        | field.flagged("changed")
+    )
+    turns = [points["person"].fillna(""), points["purpose"]]
+    return (
+        points["number"] > (points["number"] * touched).groupby(turns).transform("max")
+    ).to_numpy()
+
+
+def _counts(
+    truth: NDArray[np.uint8], mapped: NDArray[np.uint8], weights: Floats, count: int
+) -> Floats:
+    cells = ((truth.astype(int) - 1) * count + mapped - 1)[weights > 0]
+    return total_by(cells, weights[weights > 0], count**2).reshape(count, count)
+
+
+def _bounds(sure: Floats, doubtful: Floats, scored: Mask) -> tuple[float, float]:
+    """`doubtful` is by map class. At worst, each is the other class whose loss costs the most."""
+    worst = sure.copy()
+    for land in np.flatnonzero(doubtful):
+        tried = np.repeat(worst[None], len(sure), axis=0)
+        tried[np.arange(len(sure)), np.arange(len(sure)), land] += doubtful[land]
+        worst = tried[np.nan_to_num(mean_over(np.nan_to_num(class_iou(tried)), scored)).argmin()]
+    low, high = (
+        mean_over(np.nan_to_num(class_iou(c)), scored) for c in (worst, sure + np.diag(doubtful))
+    )
+    return float(low), float(high)

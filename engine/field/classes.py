@@ -1,0 +1,39 @@
+"""The classes that people choose between, each with a line that says what it is."""
+
+from ..errors import InputError
+from ..inputs.field_file import FieldClass
+from ..inputs.legend import ClassTable, Entry, read_classes
+from ..inputs.matching import Legend
+
+
+def field_classes(table: ClassTable | None, legend: Legend | None) -> list[FieldClass]:
+    """Those of the table, if there is one, and else the map's. Codes are kept where they are whole."""
+    if table:
+        entries = table.entries
+    elif legend:
+        firsts = {
+            name: code
+            for code, name in reversed(list(zip(legend.codes, legend.names, strict=True)))
+            if name
+        }
+        entries = [Entry(code, name) for name, code in reversed(firsts.items())]
+    else:
+        raise InputError(
+            "There is no map yet, so the classes to label are not known.",
+            "Give --classes a CSV of code,name[,definition], or starter.",
+        )
+    if len(entries) < 2:
+        raise InputError(
+            "There are fewer than two classes to choose between.", "List them all in --classes."
+        )
+    usual = {entry.name: entry.definition for entry in read_classes("starter").entries}
+    whole = all(entry.code.removeprefix("-").isdecimal() for entry in entries)
+    return [
+        FieldClass(
+            code=int(entry.code) if whole else number,
+            name=entry.name,
+            counts_as=entry.counts_as,
+            definition=entry.definition or ("" if table else usual.get(entry.name.casefold(), "")),
+        )
+        for number, entry in enumerate(entries, 1)
+    ]

@@ -1,0 +1,63 @@
+"""Say, before anyone travels, what a sample is likely to buy. None of this is a measurement."""
+
+import numpy as np
+
+from ..auditing.blocks import LEAST_POINTS
+from ..auditing.metrics import Floats
+from ..inputs.field_file import Scheme
+from ..outputs.headline import listed, points
+from ..outputs.summary import Summary
+from . import allocation
+
+INTERVALS = (0.15, 0.1, 0.07, 0.05, 0.03)
+
+
+def forecast(
+    scheme: Scheme, sizes: list[dict[int, int]], counts: Floats, districts: list[tuple[str, int]]
+) -> Summary:
+    """`counts` are the points in each stratum, and `districts` those in each district with ground."""
+    reaches = allocation.reach(scheme.strata, counts, scheme.per_site)
+    totals = np.bincount([s.block for s in scheme.strata], counts, len(scheme.blocks))
+    covered, ruled_out = scheme.block_sizes(), np.array(scheme.ruled_out)
+    return {
+        "points": int(counts.sum()),
+        "by": scheme.by,
+        "assumed_accuracy": allocation.ACCURACY,
+        "gap_reach": allocation.gap_reach(reaches),
+        "blocks": {
+            name: {
+                "points": int(totals[block]),
+                "reach": reaches.get(block),
+                "not_covered": ruled_out[block] / (ruled_out[block] + covered[block]),
+            }
+            for block, name in enumerate(scheme.blocks)
+            if ruled_out[block] + covered[block]
+        },
+        "needed": {
+            str(wanted): allocation.points_for(sizes, wanted, scheme.per_site)
+            for wanted in INTERVALS
+        },
+        "no_verdict": [name for name, count in districts if count < LEAST_POINTS],
+        "districts": len(districts),
+    }
+
+
+def forecast_headline(found: Summary) -> list[str]:
+    several = sum(block["points"] > 0 for block in found["blocks"].values()) > 1
+    subject = f"the gap between two {found['by']}s" if several else "the map's mean IoU"
+    lines = [
+        f"Estimate: {found['points']:,} points should measure {subject} to within about "
+        f"{points(found['gap_reach'])} points either way. Within 5 would take about {found['needed']['0.05']:,}."
+    ]
+    if short := found["no_verdict"]:
+        lines.append(
+            f"{len(short):,} of the {found['districts']:,} districts get under {LEAST_POINTS} points, and so no verdict"
+            + (" of their own." if len(short) == found["districts"] else f": {listed(short)}.")
+        )
+    if left := [
+        f"{b['not_covered']:.0%} of {name}"
+        for name, b in found["blocks"].items()
+        if b["not_covered"] >= 0.005
+    ]:
+        lines.append(f"The sample does not cover {listed(left)}, which cannot be reached.")
+    return [*lines, "Label the points in their order: stopping early still leaves a valid sample."]

@@ -1,0 +1,114 @@
+"""`field.gpkg`: a sample's points and answers, with the design that says what each stands for."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyogrio
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, ValidationError
+from pyogrio.errors import DataSourceError
+
+from ..errors import InputError
+from .legend import ClassTable, Entry
+from .raster import Source
+from .tables import plain
+from .vectors import LAYER, Layer, file_of, read_layer
+
+FORMAT = 1
+FIELD_FILE, POINTS, DESIGN = "field.gpkg", "points", "design"
+CHECK, TRAIN = "check", "train"  # a point's purpose
+
+
+class FieldClass(BaseModel, frozen=True):
+    code: int
+    name: str
+    counts_as: tuple[str, ...] | None = None
+    definition: str = ""
+
+
+class Stratum(BaseModel, frozen=True):
+    """The pixels of some `kinds` of ground, in one group or district: its `block`, from 0."""
+
+    block: int
+    kinds: list[int]
+    size: int
+
+
+class Scheme(BaseModel, frozen=True):
+    format: int = Field(default=FORMAT, le=FORMAT)
+    tag: str  # in the name of every point and zip
+    seed: int
+    classes: list[FieldClass]
+    blocks: list[str]
+    strata: list[Stratum]
+    ruled_out: list[int]  # by block: pixels outside the reachable area
+    by: str = "group"
+    per_site: int | None = None
+    site_pixels: int | None = None
+    focus: str | None = None
+
+    @property
+    def table(self) -> ClassTable:
+        entries = [Entry(str(c.code), c.name, c.counts_as) for c in self.classes]
+        return ClassTable(FIELD_FILE, entries)
+
+    def block_sizes(self) -> NDArray[np.float64]:
+        blocks, sizes = zip(*((s.block, s.size) for s in self.strata), strict=True)
+        return np.bincount(blocks, sizes, len(self.blocks)).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class FieldFile:
+    scheme: Scheme
+    layer: Layer
+
+    @property
+    def points(self) -> pd.DataFrame:
+        return self.layer.frame
+
+    def flagged(self, name: str) -> NDArray[np.bool_]:
+        return self.points[name].fillna(False).to_numpy(bool)
+
+    def usable_answers(self) -> list[str]:
+        """Each point's code; blank where it has none, or the ground has changed since the image."""
+        codes = [plain(value) for value in self.points["observed"].astype(object)]
+        known = {"", *(str(land.code) for land in self.scheme.classes)}
+        for point, code in zip(self.points["point"], codes, strict=True):
+            if code not in known:
+                raise InputError(
+                    f"In {self.layer.name}, point {point} has the answer {code}, which is no class.",
+                    f"Use {', '.join(f'{c.code} ({c.name})' for c in self.scheme.classes)}, or leave it blank.",
+                )
+        return np.where(self.flagged("changed"), "", codes).tolist()
+
+
+def is_field_file(source: Source) -> bool:
+    path, _, layer = str(source).partition(LAYER)
+    try:
+        layers = set(pyogrio.list_layers(path)[:, 0])
+    except DataSourceError:
+        return False
+    return layer in ("", POINTS) and {POINTS, DESIGN} <= layers
+
+
+def read_field_file(source: Source) -> FieldFile:
+    path = Path(file_of(source))
+    if not is_field_file(source):
+        raise InputError(
+            f"{path} is not a field file.", f"Give the {FIELD_FILE} that `evenground sample` wrote."
+        )
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            scheme = Scheme.model_validate_json(
+                database.execute("SELECT scheme FROM design").fetchone()[0]
+            )
+    except (sqlite3.Error, ValidationError, TypeError) as error:
+        raise InputError(
+            f"The sample design in {path.name} cannot be read.",
+            "Use an earlier copy of the file. One from a later EvenGround needs an update.",
+        ) from error
+    return FieldFile(scheme, read_layer(f"{path}{LAYER}{POINTS}", "field file"))

@@ -1,0 +1,58 @@
+"""OpenVINO graphs: compile one, carry it to another process, and have it pick the class."""
+
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from .card import Card
+
+# Left alone, OpenVINO picks 16 bits on some processors, and maps would differ by laptop.
+SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
+core = cache(ov.Core)
+
+
+def compiled(graph: ov.Model, shape: tuple[int, ...] | None = None) -> ov.CompiledModel:
+    """For one image of `shape`, in which -1 is any size."""
+    if shape:
+        graph = graph.clone()
+        graph.reshape([1, *shape])
+    return core().compile_model(graph, "CPU", SETTINGS)
+
+
+def packed(graph: ov.Model) -> tuple[bytes, bytes]:
+    with TemporaryDirectory() as folder:
+        ov.save_model(graph, path := Path(folder, "graph.xml"), compress_to_fp16=False)
+        return path.read_bytes(), path.with_suffix(".bin").read_bytes()
+
+
+def with_decision(graph: ov.Model, card: Card) -> ov.Model:
+    """Add the choice of class to the graph, so that only two bytes a pixel come out of it."""
+    one, axis = np.float32(1), np.int64(1)
+    logits = graph.get_results()[0].input_value(0)
+    if logits.get_partial_shape()[1] == 1:  # one channel: that class against all else
+        rest = ops.subtract(one, logits) if card.probabilities else ops.multiply(logits, 0 * one)
+        logits = ops.concat([rest, logits], 1)
+    if card.probabilities:
+        logits = ops.log(ops.maximum(logits, np.float32(1e-12)))
+    if card.outputs:
+        logits = ops.gather(logits, np.array(card.outputs), axis)
+    count = len(card.classes)
+    losing = ops.convert(ops.less(logits, ops.reduce_max(logits, axis, True)), "f32")
+    places = np.arange(count, dtype=np.float32).reshape(1, -1, 1, 1)
+    classes = ops.reduce_min(ops.add(ops.multiply(losing, count * one), places), axis)
+    shift = np.array(card.calibration.shift or [0] * count, np.float32).reshape(1, -1, 1, 1)
+    probability = ops.softmax(
+        ops.add(ops.multiply(logits, one / card.calibration.temperature), shift), 1
+    )
+    percent = ops.add(
+        ops.multiply(ops.reduce_max(ops.subtract(probability, losing), axis), 100 * one), one / 2
+    )
+    results = [ops.convert(node, "u8").output(0) for node in (classes, percent)]
+    features = [
+        r.input_value(0) for r in graph.get_results()[1:] if "features" in r.output(0).get_names()
+    ]
+    return ov.Model([*results, *features], graph.get_parameters())
