@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsApplication
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QLocale, Qt, QTranslator
 from qgis.PyQt.QtWidgets import QAction
 
 from .ui.algorithms.provider import Provider
-from .ui.resources import icon
+from .ui.resources import ROOT, icon
 
 if TYPE_CHECKING:
     from qgis.gui import QgisInterface
@@ -23,6 +23,11 @@ class EvenGroundPlugin:
         self.provider: Provider | None = None
         self.action: QAction | None = None
         self.dock: Dock | None = None
+        self.translator = QTranslator()
+        if self.translator.load(
+            QLocale(QgsApplication.locale()), "evenground", "_", str(ROOT / "i18n")
+        ):
+            QgsApplication.installTranslator(self.translator)
 
     def initProcessing(self) -> None:
         self.provider = Provider()
@@ -39,13 +44,13 @@ class EvenGroundPlugin:
         if self.dock is None:
             from .ui.dock import Dock
 
-            self.dock = Dock(self.iface.mainWindow())
+            self.dock = Dock(self.iface)
             self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.setUserVisible(True)
 
     def unload(self) -> None:
         if self.dock is not None:
-            self.dock.runner.stop()
+            self.dock.stop()
             self.iface.removeDockWidget(self.dock)
             self.dock.deleteLater()
         if self.action is not None:

@@ -22,8 +22,7 @@ EITHER = {
 }
 UNLABELLED = {
     "no groups": {"parts": Parts(by_group=False)},
-    "no augmentation": {"parts": Parts(strength=0)},
-    "no lean to rare classes": {"parts": Parts(evening=0)},
+    "no augmentation": {"parts": Parts(varied=False)},
 }
 LABELLED = {"no teacher": {"parts": Parts(teacher=False)}}
 

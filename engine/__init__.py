@@ -5,11 +5,14 @@ Nothing heavy is imported until one of them is asked for.
 
 import importlib
 import os
+import sys
 from typing import TYPE_CHECKING
 
 os.environ.update(
     ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", HF_HUB_DISABLE_TELEMETRY="1"
 )
+if sys.platform == "win32":  # where msvc-runtime puts the Visual C++ libraries, with no installer
+    os.add_dll_directory(sys.prefix)
 
 from .errors import InputError
 from .progress import Event
@@ -20,7 +23,9 @@ if TYPE_CHECKING:
     from .commands.demo import demo
     from .commands.doctor import doctor
     from .commands.export import export
+    from .commands.inspect import inspect
     from .commands.merge import merge
+    from .commands.polygons import polygons
     from .commands.run import run
     from .commands.sample import sample
     from .commands.segment import segment
@@ -34,7 +39,9 @@ __all__ = [
     "demo",
     "doctor",
     "export",
+    "inspect",
     "merge",
+    "polygons",
     "run",
     "sample",
     "segment",

@@ -32,10 +32,11 @@ def _names(
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 OUT = option("out", "DIR", "The folder for the results.", required=True)
-OUT_FILE = option("out", "FILE", "The .onnx file to write.", required=True)
+OUT_FILE = option("out", "FILE", "The file to write.", required=True)
 DEMO_OUT = option("out", "DIR", "The folder for the results.  [default: evenground-demo]")
 OVERWRITE = option("overwrite", None, "Replace earlier results.")
 SCHEDULER = option("scheduler", "ADDRESS", "Run the windows on this Dask cluster.")
+IS_MAP = option("is-map", None, "The raster is a map to audit, not imagery.")
 JSON = option("json", None, "Print progress and the result as JSON lines.")
 DISTRICTS = option("districts", "FILE", "Use only the ground in these polygons.")
 IMAGERY = option("imagery", "FILE", "Imagery to show beside the worst errors in the report.")
@@ -191,5 +192,5 @@ TRAINING = (
 
 
 def named(*names: str) -> list[click.Option]:
-    """Some of the audit's options, for a command that shares only those."""
-    return [shared for shared in AUDIT if shared.name in names]
+    """Some of the options above, for a command that shares only those."""
+    return [shared for shared in (*AUDIT, *MODEL, *COMMON) if shared.name in names]

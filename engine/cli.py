@@ -14,6 +14,8 @@ from . import arguments as group
 from .console import Console, JsonLines
 from .errors import InputError
 
+LEARNING = ("torch", "torchvision", "timm", "segmentation_models_pytorch")
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="evenground")
@@ -30,7 +32,7 @@ def command(name: str, description: str, *parameters: click.Parameter) -> None:
             key: value for key, value in values.items() if value is not None and value is not False
         }
         with JsonLines() if json else Console() as screen:
-            if name not in ("doctor", "export"):
+            if name not in ("doctor", "export", "inspect", "polygons"):
                 options["on_event"] = screen.event
             status = _report(lambda: getattr(engine, name)(*positional, **options), screen)
         sys.exit(status)
@@ -47,6 +49,12 @@ def _report(work: Callable[[], Any], screen: Console | JsonLines) -> int:
         screen.error(error.cause, error.fix)
         return 2
     except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in LEARNING:
+            screen.error(
+                "This needs the engine's learning part, which is not installed yet.",
+                "In the EvenGround panel, press Set up and let it finish.",
+            )
+            return 2
         traceback.print_exc()
         screen.error(
             f"EvenGround failed: {type(error).__name__}: {error}",
@@ -132,6 +140,27 @@ command(
     click.Argument(["model"]),
     group.OUT_FILE,
     group.OVERWRITE,
+)
+command(
+    "polygons",
+    "Write MAP as polygons, in a GeoPackage.",
+    *(click.Argument(["map"]), group.OUT_FILE, group.OVERWRITE),
+)
+command(
+    "inspect",
+    "Say what a run would make of RASTER and its other inputs, and about how long it would take.",
+    *(click.Argument(["raster"]), group.IS_MAP, group.DISTRICTS),
+    *group.named(
+        "group_field",
+        "reference",
+        "class_field",
+        "classes",
+        "map_classes",
+        "model",
+        "bands",
+        "mask",
+        "encoding",
+    ),
 )
 command("demo", "Run the main job on the bundled sample.", group.DEMO_OUT, group.OVERWRITE)
 command("doctor", "Test the installation, and print what a bug report needs.")

@@ -79,11 +79,14 @@ class Console(ExitStack):
 
     def result(self, result: Any) -> None:
         self.close()
-        if isinstance(result, dict):
+        if isinstance(result, dict) and "checks" not in result:
+            click.echo(json.dumps({**result, "thumbnail": None}, indent=1, ensure_ascii=False))
+        elif isinstance(result, dict):
             for name in ("evenground", "python", "system"):
                 click.echo(f"{name}: {result[name]}")
             for name, check in result["checks"].items():
-                click.echo(f"{name}: {'ok' if check['ok'] else 'FAILED'} ({check['detail']})")
+                word = {True: "ok", False: "FAILED", None: "not installed"}[check["ok"]]
+                click.echo(f"{name}: {word} ({check['detail']})")
         elif isinstance(result, Path):
             click.echo(f"Wrote {result}")
         else:

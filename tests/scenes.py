@@ -1,5 +1,7 @@
 """Small made-up rasters and layers, written as real files."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import geopandas as gpd
@@ -113,3 +115,22 @@ def read(path):
 
 def rows(result, name="districts") -> pd.DataFrame:
     return gpd.read_file(result.folder / "audit.gpkg", layer=name, ignore_geometry=True)
+
+
+def pixels(points, pixel=10):
+    """The rows and columns that points lie in."""
+    x, y = shapely.get_coordinates(points.geometry).T
+    return ((NORTH - y) // pixel).astype(int), ((x - WEST) // pixel).astype(int)
+
+
+def execute(path, statement, rows=((),)):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executemany(statement, rows)
+
+
+def answer(path, truth, where="1", pixel=10):
+    """Simulate people, who fill in the true class of a field file's points."""
+    points = gpd.read_file(path, layer="points")
+    rows = zip(truth[pixels(points, pixel)].tolist(), points["uuid"], strict=True)
+    execute(path, f"UPDATE points SET observed = ? WHERE uuid = ? AND {where}", rows)
+    return path

@@ -14,3 +14,11 @@ def icon() -> QIcon:
 
 def tr(text: str) -> str:
     return QCoreApplication.translate("EvenGround", text)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return tr("{} seconds").format(max(10, round(seconds / 10) * 10))
+    if seconds < 5400:
+        return tr("{} minutes").format(round(seconds / 60))
+    return tr("{} hours").format(round(seconds / 3600))

@@ -42,6 +42,7 @@ class Runner(QObject):
     def start(self, command: str, values: dict[str, Any]) -> None:
         algorithm = QgsApplication.processingRegistry().algorithmById(f"evenground:{command}")
         # The task borrows these two, so they must outlive it.
+        self._asked_to_stop = False
         self._context, self._feedback = QgsProcessingContext(), Feedback()
         self._context.setProject(QgsProject.instance())
         self._feedback.progressChanged.connect(self._advance)
@@ -55,6 +56,7 @@ class Runner(QObject):
 
     def cancel(self) -> None:
         if self.task is not None:
+            self._asked_to_stop = True
             self.task.cancel()
 
     def stop(self) -> None:
@@ -73,7 +75,7 @@ class Runner(QObject):
         self.task = None
         if succeeded and results:
             self.succeeded.emit(results)
-        elif self._feedback.errors:
+        elif self._feedback.errors and not self._asked_to_stop:
             self.failed.emit(self._feedback.errors[0])
         else:
             self.cancelled.emit()

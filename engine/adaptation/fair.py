@@ -31,8 +31,7 @@ class Parts:
 
     teacher: bool = True
     by_group: bool = True  # batches and thresholds
-    strength: float = 1.67  # of the student's augmentation, against that of ordinary training
-    evening: float = 0.3  # how far the teacher leans from a group's common classes to its rare ones
+    varied: bool = True  # the student sees another camera, where the teacher sees the imagery
     anchored: bool = True  # the first layers keep the source's weights
 
 
@@ -41,8 +40,7 @@ class Teacher:
 
     def __init__(self, network: nn.Module, groups: int, classes: int, parts: Parts) -> None:
         self.network, self.parts, self.steps = copy.deepcopy(network).eval(), parts, 0
-        self.mixes = torch.full((groups + 1, classes), 1 / classes, device=device_of(network))
-        self.thresholds = torch.zeros_like(self.mixes)
+        self.thresholds = torch.zeros(groups + 1, classes, device=device_of(network))
 
     @torch.no_grad()
     def labels(self, student: nn.Module, batch: Batch, eager: bool) -> Tensor:
@@ -50,14 +48,9 @@ class Teacher:
         self.steps += 1
         follow(self.network, student, min(MOMENTUM, 1 - 1 / self.steps) if eager else MOMENTUM)
         logits, marks = thinned(forward(self.network, batch.images)), thinned(batch.groups)
-        logits, inside = logits.permute(0, 2, 3, 1), marks > 0
+        (confidence, classes), inside = logits.softmax(1).max(1), marks > 0
         groups = marks if self.parts.by_group else inside.long()
-        for group in groups[inside].unique():
-            mix = (logits[groups == group] / 1.5).softmax(1).mean(0)
-            self.mixes[group].lerp_(mix, max(1 / self.steps, 0.05))
-        evened = logits - self.parts.evening * (self.mixes[groups] + 0.02).log()
-        confidence, classes = evened.softmax(-1).max(-1)
-        cells = groups * logits.shape[-1] + classes
+        cells = groups * logits.shape[1] + classes
         for cell in cells[inside].unique():
             found = confidence[cells == cell].quantile(1 - KEPT)
             self.thresholds.view(-1)[cell].lerp_(found, max(1 / self.steps, 0.1))
@@ -97,7 +90,11 @@ class Fair:
 
     def __call__(self, done: float) -> Tensor:
         plain = self.crops.labelled(self.pace.batch)
-        images = varied(plain.images, self.card, self.pace, self.rng, self.parts.strength)
+        images = (
+            varied(plain.images, self.card, self.pace, self.rng)
+            if self.parts.varied
+            else plain.images
+        )
         logits = forward(self.network, plain._replace(images=images).to(self.device).images)
         plain = plain.to(self.device)
         if self.allowed is None:

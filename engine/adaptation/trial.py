@@ -157,7 +157,7 @@ def run_trial(
     table = _scorable(table.assign(shared=0, n=1), target, labelled)
     reference = labelled.gathered.folds and labelled.gathered.folds.reference
     points = isinstance(reference, VectorReference) and reference.is_points
-    return Trial(table, torch.cat(logits)[table.index.to_numpy()], labelled, target.groups, points)
+    return Trial(table, torch.cat(logits)[table.index.tolist()], labelled, target.groups, points)
 
 
 def _scorable(table: pd.DataFrame, target: Target, labelled: Labelled) -> pd.DataFrame:

@@ -114,7 +114,7 @@ class Check:
             job.summary.update(held_out=held_out, only_class=one_class and one_class.name)
         with progress.part(0.85, 1).stage("Writing the tables and the report"):
             job.summary["settings"]["tolerance"] = tolerance
-            job.summary.update(of_audit(found))
+            job.summary.update(of_audit(found), name_field=self.districts.name_field)
             if (
                 comparison
                 and isinstance(self.reference, VectorReference)

@@ -115,6 +115,16 @@ class TrainOptions(
     pixel_size: float | None
 
 
+class InspectOptions(ImageryOptions, LabelOptions, total=False):
+    is_map: bool
+    districts: Source | None
+    group_field: str | None
+    reference: Source | None
+    map_classes: Source | None
+    model: Source | None
+    encoding: str | None
+
+
 class SampleOptions(Common, DistrictOptions, ImageryOptions, total=False):
     points: int | None
     interval: float | None

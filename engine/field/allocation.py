@@ -12,12 +12,16 @@ from numpy.typing import NDArray
 from ..auditing.metrics import SCORED_SHARE, Floats
 from ..errors import InputError
 from ..inputs.field_file import Stratum
-from .frame import FOCUS, RULED_OUT
+from .frame import FOUND, MISSED, RULED_OUT
 
 ACCURACY = 0.65
 LEAST = 4  # points in a stratum, so that it shows its own variance
 THIN = 0.003  # of a block: a class that is rarer shares a stratum
-FOCUS_SHARE = 0.2  # of a block's points
+FOCUS_SHARES = {
+    FOUND: 0.12,
+    MISSED: 0.25,
+}  # the least that each gets, against a block's other points
+RARE = 0.4  # of an equal share: the least that any stratum gets, so that rare classes are seen
 SITE_LIKENESS = 0.08  # the correlation that is assumed between errors at one site
 MOST_POINTS = 50_000
 
@@ -43,8 +47,8 @@ def stratified(sizes: list[dict[int, int]], points: int) -> list[Stratum]:
     for block, kinds in blocks.items():
         parts, total = [([kind], size) for kind, size in kinds.items()], sum(kinds.values())
         while len(parts) > 1:
-            parts.sort(key=lambda part: (FOCUS in part[0], part[1]))
-            if len(parts) <= most and (parts[0][1] >= THIN * total or FOCUS in parts[1][0]):
+            parts.sort(key=lambda part: (max(part[0]) >= FOUND, part[1]))
+            if len(parts) <= most and (parts[0][1] >= THIN * total or max(parts[1][0]) >= FOUND):
                 break
             parts[:2] = [(parts[0][0] + parts[1][0], parts[0][1] + parts[1][1])]
         strata += [Stratum(block=block, kinds=sorted(kinds), size=size) for kinds, size in parts]
@@ -56,9 +60,8 @@ def shares(strata: list[Stratum]) -> Floats:
     found = np.zeros(len(strata))
     for rows in _by_block(strata):
         own = _pull(strata, rows)
-        focus = np.array([strata[row].kinds == [FOCUS] for row in rows])
-        if focus.any() and not focus.all():
-            own[focus] = max(own[focus].sum(), own[~focus].sum() * FOCUS_SHARE / (1 - FOCUS_SHARE))
+        least = [FOCUS_SHARES.get(max(strata[row].kinds), RARE / len(rows)) for row in rows]
+        own = np.maximum(own / own.sum(), least)
         found[rows] = own / own.sum()
     return found / found.sum()
 

@@ -15,7 +15,8 @@ from ..workers import in_threads
 
 WINDOW = 1024
 KINDS = 256
-RULED_OUT, FOCUS = 0, 255  # the kinds that are not classes
+RULED_OUT = 0
+FOUND, MISSED = 254, 255  # the focus class: on the map, and only in the second source
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class Frame:
         blocks = burn(self.districts.shapes[near], self.blocks[near] + 1, window) - 1
         outside = (blocks < 0) | (kinds == 0)
         if self.focus:
-            missed = self.focus.suggests(self.grid.part(window)) & ~np.isin(kinds, self.focus.kinds)
-            kinds = np.where(missed, FOCUS, kinds)
+            found = np.isin(kinds, self.focus.kinds)
+            suggested = self.focus.suggests(self.grid.part(window))
+            kinds = np.where(found, FOUND, np.where(suggested, MISSED, kinds))
         if self.reachable:
             kinds = kinds * self.reachable.mask(window)
         return np.where(outside, -1, blocks * KINDS + kinds)

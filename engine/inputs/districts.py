@@ -22,6 +22,7 @@ class Districts:
     names: list[str]
     group_field: str | None
     groups: list[str | None] | None  # None where they have yet to be derived
+    name_field: str | None = None
 
     @classmethod
     def whole(cls, raster: Raster) -> "Districts":
@@ -73,9 +74,9 @@ def read_districts(
     texts = _texts(layer.frame[name_field]) if name_field else [""] * len(layer.frame)
     names = [text or f"District {row}" for row, text in enumerate(texts, 1)]
     if not group_field:
-        return Districts(layer, names, None, None)
+        return Districts(layer, names, None, None, name_field)
     group_field = layer.field(group_field, "--group-field")
-    return Districts(layer, names, group_field, _groups(layer, group_field))
+    return Districts(layer, names, group_field, _groups(layer, group_field), name_field)
 
 
 def _texts(column: pd.Series) -> list[str]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,9 @@ class Imagery(Raster):
         flags = self.dataset.mask_flag_enums[0]
         self._masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
         declared = (
-            self._alpha or (self._masked and not self._assembled) or self.dataset.nodata is not None
+            self._alpha
+            or (self._masked and not Path(self.path).is_dir())
+            or self.dataset.nodata is not None
         )
         with self.reading():
             self._collar = None if declared else Collar.find(self.dataset)

@@ -5,10 +5,8 @@ import re
 from pathlib import Path
 
 import numpy as np
-import rasterio.shutil
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
-from rasterio.io import MemoryFile
 
 from ..errors import InputError
 from .clouds import Clouds
@@ -18,7 +16,7 @@ from .grid import Grid
 from .ground import Ground
 from .legend import ClassTable, Entry, LandClass, colours_for
 from .matching import Legend
-from .raster import Source
+from .raster import Source, virtual_copy
 
 TAG = "EVENGROUND"
 HELD_OUT = "heldout.tif"
@@ -102,11 +100,7 @@ class LandCover(CodedRaster):
 
     def _categories(self) -> ClassTable | None:
         """The class names that GDAL knows for the file. rasterio shows them only in a VRT."""
-        with MemoryFile(ext="vrt") as vrt:
-            rasterio.shutil.copy(self.dataset, vrt.name, "VRT")
-            names = re.findall(
-                r"<Category(?: ?/>|>(.*?)</Category>)", vrt.read().decode(errors="replace")
-            )
+        names = re.findall(r"<Category(?: ?/>|>(.*?)</Category>)", virtual_copy(self.dataset))
         entries = [Entry(str(code), html.unescape(name)) for code, name in enumerate(names) if name]
         table = ClassTable(self.name, entries)
         return table if all(table.find(code) for code in self.codes if code != "0") else None

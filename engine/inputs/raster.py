@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
+from rasterio.crs import CRS
 from rasterio.enums import MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import DatasetReader
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader, MemoryFile
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
@@ -25,6 +27,7 @@ from .grid import Grid, Shapes
 
 Source = str | Path
 MOST_PIXELS, MOST_SIDE, MOST_BANDS = 10**12, 10**7, 256
+GIVEN_CRS = "|crs="
 CACHE_BYTES = 192 * 2**20
 _PLACED = re.compile(r'<DstRect xOff="(.+?)" yOff="(.+?)" xSize="(.+?)" ySize="(.+?)"')
 _owner = threading.local()
@@ -34,6 +37,27 @@ def require_file(path: Source, role: str) -> None:
     """Refuse a missing file, leaving GDAL's own kinds of name (`/vsizip/...`, `GPKG:...`) to GDAL."""
     if not re.match(r"/vsi|\w{2,}:", str(path)) and not Path(path).exists():
         raise InputError(f"The {role} {path} does not exist.", "Check the path and its spelling.")
+
+
+def with_crs(source: Source) -> tuple[str, CRS | None]:
+    """A name, and the coordinate system that is given after it in place of the file's own."""
+    name, _, given = str(source).partition(GIVEN_CRS)
+    try:
+        return name, CRS.from_user_input(given) if given else None
+    except CRSError as error:
+        raise InputError(
+            f"'{given[:60]}' is no coordinate system.", f"Write it as in {GIVEN_CRS}EPSG:32631."
+        ) from error
+
+
+def virtual_copy(dataset: DatasetReader | str, crs: CRS | None = None) -> str:
+    """The text of a virtual raster that stands for it, perhaps in another coordinate system."""
+    with MemoryFile(ext="vrt") as vrt:
+        rasterio.shutil.copy(dataset, vrt.name, "VRT")
+        if crs:
+            with rasterio.open(vrt.name, "r+") as copy:
+                copy.crs = crs
+        return vrt.read().decode(errors="replace")
 
 
 @contextmanager
@@ -59,12 +83,15 @@ def _handles() -> list[DatasetReader]:
 
 class Raster:
     def __init__(self, path: Source, role: str, *, placed: bool = True) -> None:
+        path, crs = with_crs(path)
         require_file(path, role)
         self.path = str(Path(path).absolute() if Path(path).exists() else path)
         self.name, self.role = Path(path).name, role
         self._local, self._handles = threading.local(), _handles()
         with self.reading():
             self._assembled = assembled(Path(self.path)) if Path(self.path).exists() else None
+            if crs:
+                self._assembled = virtual_copy(self._assembled or self.path, crs)
         source = self.dataset
         if not source.count:
             raise InputError(

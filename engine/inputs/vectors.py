@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 
 from ..errors import InputError
 from .grid import Shapes
-from .raster import Source, require_file
+from .raster import GIVEN_CRS, Source, require_file, with_crs
 from .tables import encoding_error
 
 LAYER = "|layername="  # as QGIS writes it
@@ -44,7 +44,7 @@ class Layer:
 
 
 def file_of(source: Source) -> str:
-    return str(source).partition(LAYER)[0]
+    return str(source).partition(GIVEN_CRS)[0].partition(LAYER)[0]
 
 
 def is_vector(source: Source) -> bool:
@@ -55,7 +55,8 @@ def is_vector(source: Source) -> bool:
 
 
 def read_layer(source: Source, role: str, encoding: str | None = None) -> Layer:
-    path, _, layer = str(source).partition(LAYER)
+    source, crs = with_crs(source)
+    path, _, layer = source.partition(LAYER)
     require_file(path, role)
     name = Path(path).name
     try:
@@ -75,6 +76,8 @@ def read_layer(source: Source, role: str, encoding: str | None = None) -> Layer:
         raise InputError(
             f"The {role} {name} has no shapes.", "Choose a layer with features on the map."
         )
+    if crs:
+        frame = frame.set_crs(crs.to_wkt(), allow_override=True)
     if (
         frame.crs is None
         or not (frame.crs.is_geographic or frame.crs.is_projected)

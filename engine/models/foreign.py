@@ -16,7 +16,7 @@ from .model import damaged
 
 FLAIR = "flair"
 FLAIR_REPOSITORY = "IGNF/FLAIR-INC_rgb_15cl_resnet34-unet"
-FLAIR_REVISION = "d8a81bc5bc46357677ba0569e83c4c68d3f78b89"
+FLAIR_REVISION = "d8a81bc5bc46357677ba0569e83c4c68d3f78b89"  # pragma: allowlist secret
 FLAIR_FILE = "FLAIR-INC_rgb_15cl_resnet34-unet_weights.pth"
 TRANSFORMS = "albumentations_config_eval.json"
 _HUB = re.compile(r"hf:([\w.-]+/[\w.-]+)(?:@([\w.-]+))?")

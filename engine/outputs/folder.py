@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
@@ -76,15 +77,34 @@ def results(
     except OSError as error:
         if not error.strerror:
             raise
-        raise InputError(
-            f"The results cannot be written to {out}: {error.strerror}.",
-            "Check that it is a folder that you may write to, that the disk has room, "
-            "and that no program has its files open.",
-        ) from error
+        raise _unwritable(out, error) from error
     finally:
         if not existed:
             with suppress(OSError):
                 out.rmdir()  # only where nothing came of the run
+
+
+@contextmanager
+def one_file(out: Path, source: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a path to write to, whose file takes the place of `out` once it is whole."""
+    if out.is_dir() or (out.exists() and not overwrite):
+        raise InputError(f"{out} already exists.", "Choose another file name, or add --overwrite.")
+    if source.resolve() in (out.resolve(), out.resolve().parent):
+        raise InputError(f"{out} is an input, or is inside one.", "Choose another place for it.")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=out.parent, prefix=".evenground-") as aside:
+            yield Path(aside, out.name)
+            Path(aside, out.name).replace(out)
+    except OSError as error:
+        raise _unwritable(out, error) from error
+
+
+def _unwritable(out: Path, error: OSError) -> InputError:
+    return InputError(
+        f"The results cannot be written to {out}: {error.strerror}.",
+        "Check that you may write there, that the disk has room, and that no program has the files open.",
+    )
 
 
 def write_summary(folder: Path, summary: dict[str, object]) -> None:

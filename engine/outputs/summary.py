@@ -17,6 +17,7 @@ from ..auditing.doubts import Doubts
 from ..auditing.metrics import ratio
 from ..auditing.verdicts import VERDICTS
 from ..inputs.field_file import Scheme
+from ..inputs.raster import GIVEN_CRS
 from ..models.card import Card
 
 FORMAT = 1
@@ -26,9 +27,9 @@ Summary = dict[str, Any]
 def begin(command: str, settings: dict[str, object]) -> Summary:
     """Settings keep only the names of files: a summary is passed on, and a path can say too much."""
     shown = {
-        name: Path(v).name if isinstance(v, Path | str) else v
+        name: Path(str(v).partition(GIVEN_CRS)[0]).name if isinstance(v, Path | str) else v
         for name, v in settings.items()
-        if v is not None
+        if v is not None and name != "scheduler"
     }
     return {
         "format": FORMAT,

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtWidgets import QMainWindow
 
@@ -29,7 +30,10 @@ class Window:
 
     def __init__(self):
         self.window, self.actions = QMainWindow(), []
-        self.mainWindow = lambda: self.window
+        self.window.setCentralWidget(canvas := QgsMapCanvas())
+        canvas.setDestinationCrs(QgsCoordinateReferenceSystem("EPSG:32631"))
+        self.mainWindow, self.mapCanvas, self.designed = lambda: self.window, lambda: canvas, []
+        self.openLayoutDesigner = self.designed.append
         self.addDockWidget, self.removeDockWidget = (
             self.window.addDockWidget,
             self.window.removeDockWidget,
@@ -62,6 +66,11 @@ def plugin(qgis_app, qgis_processing):
 
 
 @pytest.fixture
+def module(plugin):
+    return lambda name: importlib.import_module(f"any_folder_name.{name}")
+
+
+@pytest.fixture
 def layers(scene):
     found = {
         name: QgsRasterLayer(str(scene / f"{name}.tif"), name)
@@ -76,7 +85,7 @@ def layers(scene):
 def dock(plugin, layers, tmp_path):
     plugin.action.trigger()
     plugin.iface.window.show()
-    plugin.dock.form.folder.setFilePath(str(tmp_path))
+    plugin.dock.inputs.folder.setFilePath(str(tmp_path))
     return plugin.dock
 
 
@@ -91,3 +100,14 @@ def wait():
             time.sleep(0.01)
 
     return until
+
+
+@pytest.fixture
+def press(dock, wait):
+    def click(button):
+        """Press a button, wait for its job, and return what the status line then says."""
+        button.click()
+        wait(lambda: dock.runner.task is None)
+        return dock.status.text()
+
+    return click

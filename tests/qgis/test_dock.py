@@ -1,7 +1,8 @@
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsApplication, QgsExpression, QgsProject
+from qgis.core import QgsApplication, QgsExpression, QgsLayoutExporter, QgsProject
+from qgis.PyQt.QtCore import Qt
 
 
 def choose(box, value):
@@ -25,20 +26,20 @@ def engines(folder):
 
 
 def test_a_filled_dock_runs_the_engine_and_loads_both_layers_styled(dock, layers, scene, wait):
-    form, stages = dock.form, []
+    form, stages = dock.inputs, []
     form.raster.setLayer(layers["photo"])
     form.districts.setLayer(layers["wards"])
-    form.group_field.setField("setting")
+    assert (form.group_field.currentField(), form.name_field.currentField()) == ("setting", "name")
     form.reference.setLayer(layers["labels"])
     choose(form.kind, "labels")
-    choose(form.legend, "table")
+    choose(form.legend, "file")
     form.classes.setFilePath(str(scene / "classes.csv"))
     dock.runner.stage.connect(stages.append)
-    dock.run_button.click()
-    assert dock.cancel_button.isVisible()  # the click returned while the engine still runs
+    dock.mapping.run.click()
+    assert dock.status.cancel.isVisible()  # the click returned while the engine still runs
     wait(lambda: dock.runner.task is None)
 
-    assert dock.status.text().startswith("Of 4 districts")
+    assert dock.explorer.headline.text().startswith("Of 4 districts")
     assert "Mapping land cover" in stages
     assert [entry.label for entry in loaded("Land cover").renderer().classes()][:2] == [
         "building",
@@ -55,18 +56,18 @@ def test_a_filled_dock_runs_the_engine_and_loads_both_layers_styled(dock, layers
     rules = districts.renderer().rootRule().children()
     assert not any(QgsExpression(rule.filterExpression()).hasParserError() for rule in rules)
     assert sum(len(list(districts.getFeatures(rule.filterExpression()))) for rule in rules) == 4
-    assert dock.report_button.isVisible()
+    assert dock.explorer.report.isEnabled()
 
 
 def test_the_dock_asks_what_the_reference_is_and_another_map_gets_no_verdict(dock, layers, wait):
-    choose(dock.form.job, "audit")
-    dock.form.raster.setLayer(layers["map"])
-    dock.form.reference.setLayer(layers["labels"])
-    dock.run_button.click()
+    choose(dock.inputs.job, "audit")
+    dock.inputs.raster.setLayer(layers["map"])
+    dock.inputs.reference.setLayer(layers["labels"])
+    dock.mapping.run.click()
     assert dock.runner.task is None
-    assert "what kind of reference" in dock.status.text()
-    choose(dock.form.kind, "map")
-    dock.run_button.click()
+    assert "what kind of reference" in dock.inputs.rows["kind"].problem.text()
+    choose(dock.inputs.kind, "map")
+    dock.mapping.run.click()
     wait(lambda: dock.runner.task is None)
     assert {feature["evidence"] for feature in loaded("Districts by gap").getFeatures()} == {
         "agreement"
@@ -74,11 +75,11 @@ def test_the_dock_asks_what_the_reference_is_and_another_map_gets_no_verdict(doc
 
 
 def test_cancel_leaves_no_process_and_no_half_result(dock, tmp_path, wait):
-    dock.sample_button.click()
+    dock.mapping.demo.click()
     wait(lambda: dock.status.text().startswith("Learning"))
     assert engines(tmp_path)
     assert list(tmp_path.iterdir())
-    dock.cancel_button.click()
+    dock.status.cancel.click()
     wait(lambda: dock.runner.task is None, 20)
     assert dock.status.text().startswith("Cancelled")
     assert not engines(tmp_path)
@@ -87,7 +88,7 @@ def test_cancel_leaves_no_process_and_no_half_result(dock, tmp_path, wait):
 
 
 def test_unloading_during_a_run_ends_the_engine(plugin, dock, tmp_path, wait):
-    dock.sample_button.click()
+    dock.mapping.demo.click()
     wait(lambda: list(tmp_path.iterdir()))
     plugin.unload()
     assert not engines(tmp_path)
@@ -97,11 +98,11 @@ def test_unloading_during_a_run_ends_the_engine(plugin, dock, tmp_path, wait):
 
 
 def test_bad_input_shows_its_cause_and_next_step(dock, layers, wait):
-    dock.form.raster.setLayer(layers["labels"])
-    dock.run_button.click()
+    dock.inputs.raster.setLayer(layers["labels"])
+    dock.mapping.run.click()
     wait(lambda: dock.runner.task is None)
     assert "needs the bands red, green, blue" in dock.status.text()
-    assert dock.run_button.isVisible()
+    assert dock.mapping.run.isEnabled()
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,90 @@ def test_bad_input_shows_its_cause_and_next_step(dock, layers, wait):
 )
 def test_a_broken_engine_is_a_message(dock, wait, monkeypatch, python, message):
     monkeypatch.setenv("EVENGROUND_PYTHON", python)
-    dock.sample_button.click()
+    dock.mapping.demo.click()
     wait(lambda: dock.runner.task is None)
     assert message in dock.status.text()
+
+
+def test_a_problem_shows_beside_its_field_before_any_run(dock, layers, wait):
+    dock.inputs.raster.setLayer(layers["labels"])
+    wait(lambda: dock.inputs.rows["raster"].problem.isVisible())
+    assert "needs the bands red, green, blue" in dock.inputs.rows["raster"].problem.text()
+    dock.mapping.run.click()
+    assert dock.runner.task is None
+    dock.inputs.raster.setLayer(layers["photo"])
+    wait(dock.mapping.estimate.text)
+    assert not dock.inputs.rows["raster"].problem.isVisible()
+    assert "red, green, blue" in dock.inputs.seen.text()
+    assert not dock.inputs.thumbnail.pixmap().isNull()
+
+
+def test_classes_are_matched_in_the_table_and_the_project_remembers(
+    plugin, dock, layers, wait, press, tmp_path
+):
+    form = dock.inputs
+    form.raster.setLayer(layers["photo"])
+    form.reference.setLayer(layers["labels"])
+    choose(form.kind, "labels")
+    wait(lambda: form.matching.rowCount() == 5)
+    for row, name in enumerate(["tree", "grass", "paved", "building", ""]):
+        choose(form.matching.cellWidget(row, 0), name)
+    assert press(dock.mapping.run) == ""
+    row = next(loaded("Districts by gap").getFeatures())
+    assert (bool(row["iou_water"]), row["n_ref"] < 80 * 80) == (False, True)
+    before = form.values(), form.matching.value()
+    QgsProject.instance().write(str(tmp_path / "project.qgz"))
+    QgsProject.instance().clear()
+    assert not form.values().get("REFERENCE")
+    QgsProject.instance().read(str(tmp_path / "project.qgz"))
+    assert (form.values(), form.matching.value()) == before
+
+
+def test_a_trial_maps_only_what_is_on_screen(plugin, dock, layers, press):
+    dock.inputs.raster.setLayer(layers["photo"])
+    plugin.iface.mapCanvas().setExtent(layers["photo"].extent().scaled(0.2))
+    assert press(dock.mapping.trial) == ""
+    provider, whole = loaded("Land cover").dataProvider(), layers["photo"].extent()
+    assert provider.sample(whole.center(), 1)[1]
+    assert not provider.sample(whole.scaled(0.95).center().project(45, 50), 1)[1]
+
+
+def test_results_are_linked_to_the_map_and_can_be_passed_on(
+    plugin, dock, layers, press, wait, tmp_path
+):
+    layers["wards"].startEditing()
+    far = next(layers["wards"].getFeatures())
+    (geometry := far.geometry()).translate(500, 0)
+    far.setGeometry(geometry)
+    far["name"], far["fid"] = "[% 1 + 1 %]", 9
+    layers["wards"].addFeature(far)
+    choose(dock.inputs.job, "audit")
+    dock.inputs.raster.setLayer(layers["map"])
+    dock.inputs.reference.setLayer(layers["labels"])
+    choose(dock.inputs.kind, "labels")
+    press(dock.mapping.run)
+    explorer, districts = dock.explorer, loaded("Districts by gap")
+    wait(lambda: explorer.model.rows)
+    for order in (Qt.SortOrder.AscendingOrder, Qt.SortOrder.DescendingOrder):
+        explorer.view.sortByColumn(1, order)
+        assert explorer.model.rows[-1][:4] == ("[% 1 + 1 %]", None, None, "not measured")
+    explorer.view.selectRow(0)
+    assert [feature["verdict"] for feature in districts.selectedFeatures()] == ["better"]
+    explorer.worst.click()
+    (row,) = explorer.view.selectionModel().selectedRows()
+    assert explorer.model.rows[row.row()].verdict == "worse"
+    assert plugin.iface.mapCanvas().extent().center() == districts.boundingBoxOfSelected().center()
+    assert QgsProject.instance().layerTreeRoot().findLayer(loaded("Errors")).isVisible()
+    press(explorer.polygons)
+    hectares = sum(
+        feature["hectares"] for feature in loaded("Land cover as polygons").getFeatures()
+    )
+    assert hectares == pytest.approx(160 * 192 * 0.16 / 1e4, rel=0.01)
+    explorer.layout_button.click()
+    exporter = QgsLayoutExporter(plugin.iface.designed[0])
+    assert (
+        exporter.exportToPdf(str(tmp_path / "page.pdf"), exporter.PdfExportSettings())
+        == exporter.ExportResult.Success
+    )
+    QgsProject.instance().clear()
+    assert not explorer.worst.isEnabled()

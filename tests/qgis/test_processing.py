@@ -2,17 +2,29 @@ import json
 import os
 import re
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from qgis import processing
 from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
     QgsProject,
+    QgsRasterLayer,
+    QgsVectorFileWriter,
     QgsVectorLayer,
+    QgsVectorLayerJoinInfo,
 )
+from qgis.PyQt.QtCore import QBuffer
+from qgis.PyQt.QtGui import QImage
 
 
 def audit(layers, out, **values):
@@ -26,17 +38,13 @@ def audit(layers, out, **values):
     return list(QgsVectorLayer(results["DISTRICT_RESULTS"]).getFeatures())
 
 
-def test_every_algorithm_has_help_and_only_options_that_the_engine_takes(plugin):
-    algorithms = plugin.provider.algorithms()
-    assert {algorithm.name() for algorithm in algorithms} == {
-        "run",
-        "segment",
-        "audit",
-        "train",
-        "export",
-        "demo",
-    }
-    for algorithm in algorithms:
+def test_every_algorithm_has_help_and_only_options_that_the_engine_takes(plugin, module):
+    algorithms = {algorithm.name(): algorithm for algorithm in plugin.provider.algorithms()}
+    assert {"run", "segment", "audit", "train", "adapt", "sample", "export", "demo"} <= set(
+        algorithms
+    )
+    assert algorithms.pop("setup").shortHelpString()
+    for algorithm in algorithms.values():
         usage = subprocess.check_output(
             [
                 os.environ["EVENGROUND_PYTHON"],
@@ -49,7 +57,7 @@ def test_every_algorithm_has_help_and_only_options_that_the_engine_takes(plugin)
         )
         names = {parameter.name() for parameter in algorithm.parameterDefinitions()}
         taken = {flag.upper().replace("-", "_") for flag in re.findall(r"--([\w-]+)", usage)}
-        assert names - {*algorithm.create().positional, "COMPLETE_EVERYWHERE"} <= taken
+        assert names - {*algorithm.create().positional, *module("ui.algorithms.base").OWN} <= taken
         assert algorithm.shortHelpString()
 
 
@@ -91,3 +99,135 @@ def test_segment_gives_a_map(plugin, layers, tmp_path):
         "evenground:segment", {"IMAGERY": layers["photo"], "OUT": str(tmp_path)}
     )
     assert Path(results["LANDCOVER"]) == tmp_path / "landcover.tif"
+
+
+def test_a_model_chains_the_algorithms_from_plain_paths_as_batch_mode_gives_them(
+    plugin, scene, tmp_path
+):
+    model, given = QgsProcessingModelAlgorithm(), QgsProcessingModelChildParameterSource
+    steps = {
+        "segment": {
+            "IMAGERY": str(scene / "photo.tif"),
+            "ADAPT": None,
+            "OVERWRITE": False,
+            "MODEL": "",
+        },
+        "sample": {
+            "DISTRICTS": str(scene / "wards.gpkg"),
+            "POINTS": "40",
+            "GROUP_FIELD": "setting",
+        },
+    }
+    for name, values in steps.items():
+        child = QgsProcessingModelChildAlgorithm(f"evenground:{name}")
+        child.setChildId(name)
+        for key, value in (values | {"OUT": str(tmp_path / name)}).items():
+            child.addParameterSources(key, [given.fromStaticValue(value)])
+        if name == "sample":
+            child.addParameterSources("RASTER", [given.fromChildOutput("segment", "LANDCOVER")])
+        model.addChildAlgorithm(child)
+    processing.run(model, {})
+    assert QgsVectorLayer(f"{tmp_path}/sample/field.gpkg|layername=points").featureCount() == 40
+
+
+def test_qgis_process_runs_an_audit(scene, tmp_path):
+    (plugins := tmp_path / "plugins").mkdir()
+    (plugins / "evenground").symlink_to(Path(__file__).parents[2])
+    environment = os.environ | {
+        "QGIS_PLUGINPATH": str(plugins),
+        "QGIS_CUSTOM_CONFIG_PATH": str(tmp_path),
+    }
+    folder = Path(QgsApplication.prefixPath(), "bin")
+    program = next(p for p in (folder / "qgis_process.bin", folder / "qgis_process") if p.exists())
+    environment["PATH"] = f"{folder}:{environment['PATH']}"
+    values = [
+        f"MAP={scene}/map.tif",
+        f"DISTRICTS={scene}/wards.gpkg",
+        f"REFERENCE={scene}/labels.tif",
+        f"OUT={tmp_path}/out",
+    ]
+    subprocess.run([program, "plugins", "enable", "evenground"], env=environment, check=True)
+    subprocess.run([program, "run", "evenground:audit", "--", *values], env=environment, check=True)
+    assert json.loads((tmp_path / "out/summary.json").read_bytes())["overall"]["n_ref"] == 160 * 160
+
+
+def test_a_filtered_layer_with_a_joined_field_from_a_database(plugin, layers, tmp_path):
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName, options.layerName, options.datasourceOptions = (
+        "SQLite",
+        "wards",
+        ["SPATIALITE=YES"],
+    )
+    QgsVectorFileWriter.writeAsVectorFormatV3(
+        layers["wards"],
+        str(tmp_path / "d.sqlite"),
+        QgsProject.instance().transformContext(),
+        options,
+    )
+    stored = QgsVectorLayer(
+        f"dbname='{tmp_path}/d.sqlite' table=\"wards\" (GEOMETRY)", "stored", "spatialite"
+    )
+    stored.setSubsetString("name != 'ward 0'")
+    (tmp_path / "zones.csv").write_text("name,zone\nward 1,a\nward 2,b\nward 3,b\n")
+    zones, join = QgsVectorLayer(str(tmp_path / "zones.csv"), "z"), QgsVectorLayerJoinInfo()
+    QgsProject.instance().addMapLayers([stored, zones])
+    join.setJoinLayer(zones)
+    join.setJoinFieldName("name")
+    join.setTargetFieldName("name")
+    stored.addJoin(join)
+    features = audit(layers, tmp_path / "out", DISTRICTS=stored, GROUP_FIELD="z_zone")
+    assert [feature["audit_group"] for feature in features] == ["a", "b", "b"]
+
+
+def test_coordinate_systems_that_are_set_only_in_the_project(plugin, layers, tmp_path):
+    expected = [feature["miou"] for feature in audit(layers, tmp_path / "plain")]
+    for layer in layers.values():
+        layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32731"))
+    assert [feature["miou"] for feature in audit(layers, tmp_path / "moved")] == expected
+    assert QgsRasterLayer(str(tmp_path / "moved/errors.tif")).crs().authid() == "EPSG:32731"
+
+
+@pytest.fixture
+def tiles(layers):
+    """A tile server of our own, whose every tile is green. It may be told to fail."""
+    image, packed = QImage(256, 256, QImage.Format.Format_RGB32), QBuffer()
+    image.fill(0x2D4B2D)
+    image.save(packed, "png")
+
+    class Tiles(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(404 if "broken" in self.path else 200)
+            self.send_header("Content-Type", "image/png")
+            self.end_headers()
+            self.wfile.write(bytes(packed.data()) * ("broken" not in self.path))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/%s/{{z}}/{{x}}/{{y}}.png"
+        yield lambda path: QgsRasterLayer(
+            f"type=xyz&zmax=19&username=u&password=hunter2&url={url % path}", "web", "wms"
+        )  # pragma: allowlist secret
+        server.shutdown()
+
+
+def test_xyz_imagery_is_fetched_over_the_districts_and_its_password_goes_nowhere(
+    dock, layers, tiles, press, tmp_path, module, monkeypatch
+):
+    commands, process = [], module("ui.algorithms.process")
+    run_program = process.run_program
+    monkeypatch.setattr(
+        process,
+        "run_program",
+        lambda command, *rest: commands.append(command) or run_program(command, *rest),
+    )
+    dock.inputs.raster.setLayer(QgsProject.instance().addMapLayer(tiles("fine")))
+    assert press(dock.mapping.run) == ""
+    landcover = dock.explorer.layer("LANDCOVER")
+    assert 158 <= landcover.width() <= 164  # 64 m at 0.4 m
+    assert "hunter2" not in repr(commands) + (tmp_path / "run-1/summary.json").read_text()
+    dock.inputs.raster.setLayer(QgsProject.instance().addMapLayer(tiles("broken")))
+    assert "could not be fetched" in press(dock.mapping.run)
+    with pytest.raises(QgsProcessingException, match="Give districts, or an extent"):
+        processing.run(
+            "evenground:segment", {"IMAGERY": tiles("fine"), "OUT": str(tmp_path / "all")}
+        )

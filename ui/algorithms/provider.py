@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from qgis.core import (
+    QgsProcessing,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterString,
     QgsProcessingProvider,
 )
@@ -12,11 +16,12 @@ from qgis.PyQt.QtGui import QIcon
 from ..resources import icon, tr
 from . import parameters as p
 from .base import EngineAlgorithm
+from .setup import Setup
 
 
 class Run(EngineAlgorithm):
     positional = ("IMAGERY", "DISTRICTS")
-    makes = ("LANDCOVER", "DISTRICT_RESULTS", "ERRORS", "REPORT")
+    makes = ("LANDCOVER", "UNADAPTED", "DISTRICT_RESULTS", "ERRORS", "REPORT")
 
     def displayName(self) -> str:
         return tr("Map land cover and audit it")
@@ -34,7 +39,9 @@ class Run(EngineAlgorithm):
             *p.labels(),
             *p.auditing(),
             p.learn(),
+            *p.adapting(),
             *p.mapping(),
+            *p.scheduler(),
             *p.training(),
             *p.common(),
         ]
@@ -42,7 +49,7 @@ class Run(EngineAlgorithm):
 
 class Segment(EngineAlgorithm):
     positional = ("IMAGERY",)
-    makes = ("LANDCOVER",)
+    makes = ("LANDCOVER", "UNADAPTED", "REPORT")
 
     def displayName(self) -> str:
         return tr("Map land cover")
@@ -53,7 +60,15 @@ class Segment(EngineAlgorithm):
         )
 
     def inputs(self) -> list[p.Parameter]:
-        return [p.imagery(), p.districts(optional=True), *p.mapping(), *p.common()]
+        return [
+            p.imagery(),
+            p.districts(optional=True),
+            p.group_field(),
+            *p.adapting(),
+            *p.mapping(),
+            *p.scheduler(),
+            *p.common(),
+        ]
 
 
 class Audit(EngineAlgorithm):
@@ -75,6 +90,7 @@ class Audit(EngineAlgorithm):
             *p.labels(),
             *p.auditing(),
             p.imagery(optional=True),
+            *p.scheduler(),
             *p.common(),
         ]
 
@@ -98,8 +114,115 @@ class Train(EngineAlgorithm):
             *p.labels(optional=False),
             *p.model(),
             *p.training(),
+            *p.pace(),
             *p.common(),
         ]
+
+
+class Adapt(EngineAlgorithm):
+    positional = ("IMAGERY",)
+    makes = ("REPORT",)
+
+    def displayName(self) -> str:
+        return tr("Adapt a model to a place")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Adapts the starter, or a model of your own, to this imagery. A few hundred labelled points help most. "
+            "The result is checked, and the original is kept if it is no better. The results folder is the model."
+        )
+
+    def inputs(self) -> list[p.Parameter]:
+        return [p.imagery(), p.districts(optional=True), *p.labels(), *p.adapting(), *p.common()]
+
+
+class Sample(EngineAlgorithm):
+    positional = ("RASTER", "DISTRICTS")
+    makes = ("SAMPLE_POINTS", "FIELD_FILE", "REPORT")
+
+    def displayName(self) -> str:
+        return tr("Draw points to check")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Draws a random sample that is aimed at the gap between groups, from a map or from imagery alone. "
+            "Name people to get a project for QField or Mergin Maps each. The report estimates what it will buy."
+        )
+
+    def inputs(self) -> list[p.Parameter]:
+        return [p.raster(), p.districts(), *p.sampling(), *p.common()]
+
+
+class Merge(EngineAlgorithm):
+    positional = ("FIELD_FILE", "RETURNED")
+
+    def displayName(self) -> str:
+        return tr("Merge field answers")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Adds the answers in people's zips, GeoPackages and CSVs to field.gpkg, with their photos. "
+            "Merging a file again does no harm. Disagreements are listed beside it."
+        )
+
+    def inputs(self) -> list[p.Parameter]:
+        return [
+            QgsProcessingParameterFile(
+                "FIELD_FILE", tr("The sample's field.gpkg"), extension="gpkg"
+            ),
+            QgsProcessingParameterMultipleLayers(
+                "RETURNED", tr("Returned files"), QgsProcessing.SourceType.TypeFile
+            ),
+            p.text("ENCODING", tr("Text encoding of CSV files")),
+        ]
+
+    def destination(self) -> None:
+        return None
+
+
+class Inspect(EngineAlgorithm):
+    positional = ("RASTER",)
+
+    def displayName(self) -> str:
+        return tr("Check a run's inputs")
+
+    def shortHelpString(self) -> str:
+        return tr(
+            "Says how the bands and classes are read, what would stop a run, and about how long it would take."
+        )
+
+    def inputs(self) -> list[p.Parameter]:
+        shared = (*p.auditing(), *p.model(), *p.common())
+        return [
+            p.raster(),
+            QgsProcessingParameterBoolean("IS_MAP", tr("It is a map, not imagery"), False),
+            p.districts(optional=True),
+            *p.labels(),
+            *(
+                one
+                for one in shared
+                if one.name() in ("MAP_CLASSES", "MODEL", "BANDS", "MASK", "ENCODING")
+            ),
+        ]
+
+    def destination(self) -> None:
+        return None
+
+
+class Polygons(EngineAlgorithm):
+    positional = ("MAP",)
+
+    def displayName(self) -> str:
+        return tr("Land cover as polygons")
+
+    def shortHelpString(self) -> str:
+        return tr("Traces each patch of a class as a polygon, with its name, colour and hectares.")
+
+    def inputs(self) -> list[p.Parameter]:
+        return [p.landcover(), p.overwrite()]
+
+    def destination(self) -> p.Parameter:
+        return QgsProcessingParameterFileDestination("OUT", tr("Polygons"), "GeoPackage (*.gpkg)")
 
 
 class Export(EngineAlgorithm):
@@ -149,5 +272,18 @@ class Provider(QgsProcessingProvider):
         return icon()
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Run, Segment, Audit, Train, Export, Demo):
+        for algorithm in (
+            Run,
+            Segment,
+            Audit,
+            Train,
+            Adapt,
+            Sample,
+            Merge,
+            Inspect,
+            Polygons,
+            Export,
+            Demo,
+            Setup,
+        ):
             self.addAlgorithm(algorithm())

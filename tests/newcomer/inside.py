@@ -1,0 +1,87 @@
+"""What the newcomer does inside QGIS. Times are reported, and never judged."""
+
+import json
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import pyplugin_installer
+from qgis import utils
+from qgis.core import Qgis, QgsProject
+from qgis.PyQt.QtCore import QTimer
+
+FOLDER, PICTURES = (Path(os.environ[f"NEWCOMER_{name}"]) for name in ("FOLDER", "PICTURES"))
+found = {"qgis": Qgis.version(), "seconds": {}, "longest freeze, ms": {}}
+
+
+def picture(name):
+    utils.iface.mainWindow().grab().save(str(PICTURES / f"{name}.png"))
+
+
+def waiting(title, button, runner, status):
+    """Press a button, and keep the window alive until its job has ended."""
+    began = last = time.monotonic()
+    longest, shown = 0.0, False
+    button.click()
+    while runner.task is not None or time.monotonic() - began < 1:
+        yield
+        longest = max(longest, time.monotonic() - last)
+        if not shown and status.bar.value() > 20:
+            shown = picture(title) or True
+        last = time.monotonic()
+    found["seconds"][title], found["longest freeze, ms"][title] = (
+        round(last - began),
+        round(1000 * longest),
+    )
+    assert not status.text(), status.text()
+
+
+def newcomer():
+    utils.iface.mainWindow().resize(1280, 820)
+    began = time.monotonic()
+    pyplugin_installer.instance().installFromZipFile(os.environ["NEWCOMER_ZIP"])
+    found["seconds"]["install"] = round(time.monotonic() - began, 1)
+    utils.unloadPlugin("evenground")
+    began = time.monotonic()
+    assert utils.loadPlugin("evenground")
+    assert utils.startPlugin("evenground")
+    found["added to QGIS's start, ms"] = round(1000 * (time.monotonic() - began))
+    began = time.monotonic()
+    utils.plugins["evenground"].action.trigger()
+    found["longest freeze, ms"]["opening the dock"] = round(1000 * (time.monotonic() - began))
+    dock = utils.plugins["evenground"].dock
+    yield from range(50)
+    picture("empty")
+    assert not dock.mapping.demo.isEnabled()
+    # PyTorch's own site need not be reachable from where tests run.
+    dock.engine.torch.setCurrentIndex(
+        dock.engine.torch.findData(os.environ.get("NEWCOMER_TORCH", "index"))
+    )
+    yield from waiting("set-up", dock.engine.set_up, dock.engine.runner, dock.engine.status)
+    dock.inputs.folder.setFilePath(str(FOLDER / "results"))
+    yield from waiting("sample", dock.mapping.demo, dock.runner, dock.status)
+    yield from range(200)
+    picture("done")
+    found["engine"] = sys.modules["evenground.ui.setup.interpreter"].engine_python()
+    found["layers"] = [
+        layer.name() for layer in QgsProject.instance().mapLayers().values() if layer.isValid()
+    ]
+    found["headline"] = dock.explorer.headline.text()
+
+
+def step(steps):
+    try:
+        next(steps)
+        QTimer.singleShot(10, lambda: step(steps))
+        return
+    except StopIteration:
+        pass
+    except Exception:
+        found["failure"] = traceback.format_exc()
+    (FOLDER / "found.json").write_text(json.dumps(found))
+    os._exit(0)
+
+
+QTimer.singleShot(1000, lambda: step(newcomer()))

@@ -1,0 +1,69 @@
+"""A field file being labelled. Each answer is committed to the file before the next point shows."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from typing import Any
+
+from qgis.core import QgsApplication, QgsFeature, QgsVectorLayer
+
+from .resources import tr
+
+FORMAT = 1
+WRITTEN = ("observed", "cant_tell", "edge", "who", "answered_at")
+
+
+class DeskError(Exception):
+    """What the user must put right."""
+
+
+class Desk:
+    def __init__(self, path: str) -> None:
+        self.layer, design = (
+            QgsVectorLayer(f"{path}|layername={name}") for name in ("points", "design")
+        )
+        if not self.layer.isValid() or design.fields().indexOf("scheme") < 0:
+            raise DeskError(tr("Choose the field.gpkg of a sample, or draw points first."))
+        scheme = json.loads(next(design.getFeatures())["scheme"])
+        if scheme["format"] > FORMAT:
+            raise DeskError(tr("This field file is from a later EvenGround. Update the plugin."))
+        self.classes: list[dict[str, Any]] = scheme["classes"]
+        self.total = self.layer.featureCount()
+        unanswered = self.layer.getFeatures(
+            '"observed" IS NULL AND NOT coalesce("cant_tell" OR "changed", false)'
+        )
+        self._waiting = sorted(unanswered, key=lambda point: -point["number"])
+        self._done: list[QgsFeature] = []
+
+    @property
+    def current(self) -> QgsFeature | None:
+        return self._waiting[-1] if self._waiting else None
+
+    @property
+    def answered(self) -> int:
+        return int(self.total - len(self._waiting))
+
+    def answer(self, code: int | None, *, edge: bool = False) -> None:
+        """None is "can't tell"."""
+        if self.current is not None:
+            who = QgsApplication.userFullName() or QgsApplication.userLoginName()
+            self._write(
+                self.current, (code, code is None, edge, who, f"{datetime.now():%Y-%m-%d %H:%M:%S}")
+            )
+            self._done.append(self._waiting.pop())
+
+    def undo(self) -> None:
+        if self._done:
+            self._write(self._done[-1], tuple(self._done[-1][name] for name in WRITTEN))
+            self._waiting.append(self._done.pop())
+
+    def _write(self, point: QgsFeature, values: tuple[Any, ...]) -> None:
+        provider, fields = self.layer.dataProvider(), self.layer.fields()
+        provider.clearErrors()
+        change = {fields.indexOf(name): value for name, value in zip(WRITTEN, values)}
+        if not provider.changeAttributeValues({point.id(): change}) or provider.hasErrors():
+            message = tr(
+                "That answer was NOT saved: {} Check that the file is still there and the disk has room."
+            )
+            raise DeskError(message.format(" ".join(provider.errors())))

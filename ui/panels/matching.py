@@ -1,0 +1,83 @@
+"""A table in which the user says what each of the reference's codes counts as."""
+
+from __future__ import annotations
+
+import csv
+from pathlib import Path
+
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QComboBox, QTableWidget
+
+from ..algorithms.sources import scratch_file
+from ..resources import tr
+from . import widgets
+
+MOST_SHOWN = 7
+
+
+class MatchingTable(QTableWidget):
+    """Its value is what the user has chosen: empty until they change a row, and then every row."""
+
+    valueChanged = pyqtSignal()  # noqa: N815
+
+    def __init__(self) -> None:
+        super().__init__(0, 1)
+        self._chosen, self._shown, self.codes = dict[str, str](), (), list[str]()
+        self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().hide()
+        self.verticalHeader().setMaximumWidth(130)
+        self.setTabKeyNavigation(False)
+
+    def value(self) -> dict[str, str]:
+        return self._chosen
+
+    def setValue(self, chosen: dict[str, str]) -> None:
+        self._chosen, self._shown = dict(chosen), ()
+
+    def fill(self, codes: list[str], classes: list[str], matches: list[str] | None) -> None:
+        """With no `classes`, the map will be learnt, and each code can be given any name."""
+        if self._shown == (shown := (codes, classes)):
+            return
+        self.codes, self._shown = codes, shown  # type: ignore[assignment]
+        self.setRowCount(len(codes))
+        self.setVerticalHeaderLabels(codes)
+        by_name = {name.casefold(): name for name in classes}
+        for row, code in enumerate(codes):
+            guess = matches[row] if matches else by_name.get(code.casefold()) if classes else code
+            wanted = self._chosen.get(code, guess)
+            names = dict.fromkeys([*classes, *filter(None, [wanted])])
+            box = widgets.choices(
+                {tr("Choose…"): None, **{n: n for n in names}, tr("(leave out)"): ""}
+            )
+            box.setEditable(not classes)
+            box.setCurrentIndex(0 if wanted is None else box.findData(wanted))
+            box.setAccessibleName(code)
+            box.currentTextChanged.connect(self._edited)
+            self.setCellWidget(row, 0, box)
+        self.setFixedHeight(min(len(codes), MOST_SHOWN) * self.rowHeight(0) + 2 * self.frameWidth())
+
+    def unchosen(self) -> list[str]:
+        return [
+            code for row, code in enumerate(self.codes) if _choice(self.cellWidget(row, 0)) is None
+        ]
+
+    def as_file(self) -> str | None:
+        """A classes table, where the user has chosen anything."""
+        if not self._chosen:
+            return None
+        with Path(path := scratch_file("classes", "csv")).open(
+            "w", encoding="utf-8", newline=""
+        ) as file:
+            rows = [(code, code, name) for code, name in self._chosen.items()]
+            csv.writer(file).writerows([("code", "name", "class"), *rows])
+        return path
+
+    def _edited(self) -> None:
+        found = {code: _choice(self.cellWidget(row, 0)) for row, code in enumerate(self.codes)}
+        self._chosen = {code: name for code, name in found.items() if name is not None}
+        self.valueChanged.emit()
+
+
+def _choice(box: QComboBox) -> str | None:
+    index = box.findText(box.currentText())
+    return box.currentText().strip() if index < 0 or index >= box.count() else box.itemData(index)

@@ -1,0 +1,107 @@
+"""Have the engine look at the inputs as they are chosen, and show what it finds before any run."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from qgis.PyQt.QtCore import QByteArray, QObject, Qt, QTimer, pyqtSignal
+from qgis.PyQt.QtGui import QPixmap
+
+from ..algorithms.sources import file_of
+from ..resources import duration, tr
+from ..runner import Runner
+from ..setup.interpreter import engine_python
+from .inputs import ONE_CLASS, Inputs
+
+SENT = (
+    "DISTRICTS",
+    "GROUP_FIELD",
+    "REFERENCE",
+    "CLASS_FIELD",
+    "CLASSES",
+    "MAP_CLASSES",
+    "MODEL",
+    "BANDS",
+    "MASK",
+)
+PAUSE_MS, THUMBNAIL = 500, 84
+
+
+class Preview(QObject):
+    estimated = pyqtSignal(str)
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        self.inputs, self.runner, self.timer = inputs, Runner(self), QTimer(self)
+        self.found: dict[str, Any] = {}
+        self.timer.setSingleShot(True)
+        self.timer.timeout.connect(self._ask)
+        self.runner.succeeded.connect(self._show)
+        inputs.changed.connect(self.restart)
+        self.restart()
+
+    def restart(self) -> None:
+        self.found = {}
+        self.estimated.emit("")
+        self.runner.cancel()
+        self.timer.start(PAUSE_MS)
+
+    def pause(self) -> None:
+        self.timer.stop()
+        self.runner.cancel()
+
+    def problems(self) -> dict[str, str]:
+        """By row, what the engine found wrong with the inputs as they now are."""
+        inputs = self.inputs
+        classes = next((n for n in ("table", "matching") if inputs.rows[n].applies()), "legend")
+        rows = {
+            "raster": "raster",
+            "districts": "DISTRICTS",
+            "reference": "REFERENCE",
+            "classes": classes,
+        }
+        found = {rows[name]: text for name, text in self.found.get("problems", {}).items()}
+        if "matching" in found and inputs.matching.unchosen():
+            found["matching"] = inputs.missing()["matching"]
+        return found
+
+    def _ask(self) -> None:
+        inputs, layer = self.inputs, self.inputs.raster.currentLayer()
+        if self.runner.task is not None:  # the last one has yet to end
+            self.timer.start(PAUSE_MS)
+        elif layer is not None and file_of(layer) and engine_python():
+            values = {name: value for name, value in inputs.request()[1].items() if name in SENT}
+            if inputs.value("kind") == ONE_CLASS or "kind" in inputs.missing():
+                values.pop("REFERENCE", None)
+            self.runner.start(
+                "inspect", {**values, "RASTER": layer.id(), "IS_MAP": not inputs.is_mapping()}
+            )
+        else:
+            inputs.preview.hide()
+
+    def _show(self, results: dict[str, Any]) -> None:
+        if self.timer.isActive():  # the inputs have changed since
+            return
+        inputs, found = self.inputs, json.loads(results["RESULT"])
+        self.found = found
+        if "thumbnail" in found:
+            (picture := QPixmap()).loadFromData(QByteArray.fromBase64(found["thumbnail"].encode()))
+            ratio, smooth = (
+                Qt.AspectRatioMode.KeepAspectRatio,
+                Qt.TransformationMode.SmoothTransformation,
+            )
+            inputs.thumbnail.setPixmap(picture.scaled(THUMBNAIL, THUMBNAIL, ratio, smooth))
+            words = tr(
+                "{:.3g} m pixels, read as {}. If the colours are wrong, give the band order."
+            )
+            inputs.seen.setText(words.format(found["metres"], ", ".join(found["bands"])))
+        inputs.preview.setVisible("thumbnail" in found)
+        if "codes" in found and "raster" not in found["problems"] and inputs.value("legend") == "":
+            inputs.matching.fill(found["codes"], found.get("classes", []), found.get("matches"))
+        inputs.refresh()
+        inputs.show_problems(self.problems())
+        if seconds := found.get("seconds", {}).get("auto" if inputs.value("adapt") else "none"):
+            self.estimated.emit(
+                tr("Estimate: about {} on this computer.").format(duration(seconds))
+            )

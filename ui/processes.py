@@ -1,0 +1,66 @@
+"""Run another program, pass on its lines, and end it on request."""
+
+from __future__ import annotations
+
+import os
+import queue
+import subprocess  # nosec B404: runs only the engine's interpreter and its installer
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Callable
+
+GRACE_SECONDS = 2  # to tidy up, before it is killed
+NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+
+def run_program(
+    command: Sequence[str | Path],
+    environment: Mapping[str, str],
+    on_line: Callable[[str], None],
+    stop: Callable[[], bool],
+    errors: IO[str] | None = None,
+) -> int:
+    """Return its exit status. Its standard error goes to `errors`, or else among its lines."""
+    process = subprocess.Popen(  # nosec B603
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=errors or subprocess.STDOUT,
+        env=environment,
+        encoding="utf-8",
+        errors="replace",
+        creationflags=NO_WINDOW,
+    )
+    lines: queue.Queue[str | None] = queue.Queue()
+    threading.Thread(target=_read, args=(process.stdout, lines), daemon=True).start()
+    try:
+        while not stop():
+            with suppress(queue.Empty):
+                if (line := lines.get(timeout=0.05)) is None:
+                    return process.wait()
+                on_line(line)
+    finally:
+        _end(process)
+    return process.returncode
+
+
+def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
+    with stream:
+        for line in stream:
+            lines.put(line)
+    lines.put(None)
+
+
+def _end(process: subprocess.Popen[str]) -> None:
+    if process.poll() is None and os.name == "nt":
+        # There a virtual environment's python.exe is a launcher, with the engine as its child.
+        taskkill = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
+        command = [str(taskkill), "/F", "/T", "/PID", str(process.pid)]
+        subprocess.run(command, capture_output=True, check=False, creationflags=NO_WINDOW)  # nosec B603
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(GRACE_SECONDS)
+    process.kill()
+    process.wait()

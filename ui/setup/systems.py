@@ -1,0 +1,60 @@
+"""What differs between Windows, macOS and Linux."""
+
+from __future__ import annotations
+
+import platform
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+UV_VERSION = "0.14.0"
+UV_RELEASES = "https://github.com/astral-sh/uv/releases/download"
+MAPPING, LEARNING = "mapping", "learning"
+FITTING, FROM_INDEX, NO_LEARNING = "fitting", "index", "none"  # which build of torch
+
+
+@dataclass(frozen=True)
+class System:
+    name: str = platform.system()
+    machine: str = platform.machine()
+
+    @property
+    def is_windows(self) -> bool:
+        return self.name == "Windows"
+
+    @property
+    def uv(self) -> str:
+        return "uv.exe" if self.is_windows else "uv"
+
+    def python_in(self, environment: Path) -> Path:
+        return environment / ("Scripts/python.exe" if self.is_windows else "bin/python")
+
+    def libraries_in(self, environment: Path) -> Path:
+        return next(
+            environment.glob("Lib/site-packages" if self.is_windows else "lib/*/site-packages")
+        )
+
+    def own_python(
+        self, prefix: str = sys.exec_prefix, program: str = sys.executable
+    ) -> Path | None:
+        """QGIS's interpreter. On Windows and macOS, `sys.executable` is QGIS itself."""
+        places = {
+            "Windows": [Path(prefix, "python.exe")],
+            "Darwin": [Path(program).parent / "bin/python3", Path(program).parent / "python"],
+        }.get(self.name, [])
+        return next(
+            (path for path in (*places, Path(prefix, "bin/python3")) if path.is_file()), None
+        )
+
+    def uv_release(self) -> str:
+        machine = "aarch64" if self.machine.casefold() in ("arm64", "aarch64") else "x86_64"
+        rest = {"Windows": "pc-windows-msvc.zip", "Darwin": "apple-darwin.tar.gz"}
+        return f"{UV_RELEASES}/{UV_VERSION}/uv-{machine}-{rest.get(self.name, 'unknown-linux-gnu.tar.gz')}"
+
+    def megabytes(self, part: str, torch: str) -> tuple[int, int]:
+        """About how much a part downloads, and then takes on disk."""
+        if part == MAPPING:
+            return 300, 1000
+        cuda = shutil.which("nvidia-smi") if torch == FITTING else self.name == "Linux"
+        return (3000, 5500) if cuda else (250, 1000)
