@@ -1,9 +1,10 @@
 """Time whole commands beside what people use today, in one run.
 
 The peers are a plain ONNX Runtime loop with the same weights (512 px tiles, 15% overlap, as
-Deepness works), and exactextract's counting alone.
+Deepness works), geoai-py, and exactextract's counting alone.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -17,6 +18,8 @@ import numpy as np
 import rasterio
 import shapely
 from affine import Affine
+
+from evenground.engine.models.model import find_model
 
 PLACE = {
     "crs": "EPSG:32631",
@@ -40,25 +43,43 @@ with rasterio.open(sys.argv[3], "w", **source.profile | {"count": 1}) as target:
             classes[top + down : top + tile, left + across : left + tile] = found[down:, across:]
     target.write(classes[: source.height, : source.width], 1)
 """
+OTHER_MODEL = """
+import sys, torch, segmentation_models_pytorch as smp
+network = smp.Unet("tu-resnet18", 4, None, decoder_channels=(128, 64, 32, 16), classes=7, activation="softmax2d")
+torch.onnx.export(network.eval(), (torch.zeros(1, 3, 512, 512),), sys.argv[1], input_names=["image"], dynamo=False)
+"""
+GEOAI = """
+import json, sys, torch, safetensors.torch, geoai.train
+config, weights = json.load(open(sys.argv[1] + "/config.json")), sys.argv[3] + ".pth"
+torch.save(safetensors.torch.load_file(sys.argv[1] + "/model.safetensors"), weights)
+layout = {name: config[name] for name in ("encoder_name", "encoder_depth", "decoder_channels")}
+geoai.train.semantic_segmentation(*sys.argv[2:], weights, num_classes=7, quiet=True, **layout)
+"""
+# A child's peak memory would count this process's too, so it is started from a small one.
+MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+OURS = ("-m", "evenground.engine")
 EXACTEXTRACT = """
 import sys, geopandas, exactextract
 exactextract.exact_extract(sys.argv[1], geopandas.read_file(sys.argv[2]), ["unique", "frac", "count"])
 """
 
 
-def timed(title: str, *arguments: object) -> float:
+def timed(title: str, *arguments: object, python: Path | str = sys.executable) -> float:
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"},
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURED, python, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=False,
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"{title} failed")
+    if done.returncode:
+        raise click.ClickException(f"{title} failed:\n{done.stderr[-2000:]}")
     seconds = time.perf_counter() - began
-    click.echo(f"{title:<44}{seconds:7.1f} s{usage.ru_maxrss / 2**20:7.2f} GB")
+    click.echo(f"{title:<44}{seconds:7.1f} s{int(done.stdout) * 1024 / 1e9:7.2f} GB")
     return seconds
 
 
@@ -70,14 +91,24 @@ def repeated(path: Path, values: np.ndarray, megapixels: float) -> Path:
     """A square raster of `values`, side by side as often as it takes."""
     side = round((megapixels * 1e6) ** 0.5)
     with rasterio.open(
-        path, "w", "GTiff", side, side, len(values), dtype="uint8", nodata=0, **PLACE
+        path,
+        "w",
+        "GTiff",
+        side,
+        side,
+        len(values),
+        dtype="uint8",
+        nodata=0,
+        bigtiff="if_safer",
+        num_threads="all_cpus",
+        **PLACE,
     ) as file:
         for _, window in file.block_windows(1):
             rows, cols = (
                 np.arange(*span) % size
                 for span, size in zip(window.toranges(), values.shape[1:], strict=True)
             )
-            file.write(values[:, rows][:, :, cols], window=window)
+            file.write(values[:, rows[:, None], cols], window=window)
     return path
 
 
@@ -99,44 +130,78 @@ def zone(kind: str) -> np.ndarray:
         return file.read(out_shape=(file.count, file.height // 2, file.width // 2))
 
 
+def segmenting(folder: Path, megapixels: float, geoai: Path | None) -> None:
+    imagery, graph = (
+        repeated(folder / "imagery.tif", zone("imagery"), megapixels),
+        folder / "starter.onnx",
+    )
+    ours, loop = command(folder, "segment", imagery), (imagery, folder / "plain.tif")
+    timed("export", *OURS, "export", "starter", "--out", graph)
+    peer = timed("plain ONNX Runtime loop", "-c", PLAIN_LOOP, graph, *loop)
+    beside(peer, quickest := timed(f"segment, {megapixels:g} Mpx", *ours))
+    click.echo(f"  {json.loads((folder / 'out/summary.json').read_bytes())['notes']}")
+    quick = (folder / "out/landcover.tif").rename(folder / "quick.tif")
+    beside(peer, timed("segment --precision full", *ours, "--precision", "full"))
+    with rasterio.open(quick) as one, rasterio.open(folder / "out/landcover.tif") as other:
+        click.echo(f"  the two maps agree on {(one.read() == other.read()).mean():.2%} of pixels")
+    timed("making someone else's model", "-c", OTHER_MODEL, other := folder / "other.onnx")
+    peer = timed("plain loop, with that model", "-c", PLAIN_LOOP, other, *loop)
+    beside(peer, timed("segment, with that model", *ours, "--model", other, "--precision", "full"))
+    if geoai:
+        beside(
+            timed("geoai-py", "-c", GEOAI, find_model("starter").folder, *loop, python=geoai),
+            quickest,
+        )
+
+
+def auditing(folder: Path, megapixels: float, counts: list[int], *, peers: bool = True) -> None:
+    truth = zone("labels").clip(1, 12)
+    mapped = np.roll(truth, (3, 5), (1, 2))
+    landcover, labels = (
+        repeated(folder / f"{name}.tif", v, megapixels)
+        for name, v in (("map", mapped), ("labels", truth))
+    )
+    pairs = peers and repeated(folder / "pairs.tif", truth * 13 + mapped, megapixels)
+    for count in counts:
+        zones = districts(folder / f"{count}.gpkg", labels, count)
+        arguments = command(
+            folder, "audit", landcover, zones, "--reference", labels, "--group-field", "kind"
+        )
+        ours = timed(f"audit, {megapixels:g} Mpx, {count:,} districts", *arguments)
+        if pairs and count == counts[0]:
+            beside(timed("exactextract", "-c", EXACTEXTRACT, pairs, zones), ours)
+
+
+def command(folder: Path, *arguments: object) -> tuple[object, ...]:
+    return *OURS, *arguments, "--out", folder / "out", "--overwrite"
+
+
 @click.command()
 @click.option("--segment", "to_map", default=100.0, help="Megapixels to map; 0 skips it.")
 @click.option("--audit", "to_audit", default=420.0, help="Megapixels to audit; 0 skips it.")
 @click.option("--districts", "counts", default=[200, 50_000], multiple=True)
-def main(to_map: float, to_audit: float, counts: list[int]) -> None:
+@click.option("--geoai", type=Path, help="A Python that has geoai-py.")
+@click.option(
+    "--scale", type=click.Choice(["segment", "audit"]), multiple=True, help="Also run it on 1 Gpx."
+)
+def main(
+    to_map: float, to_audit: float, counts: list[int], geoai: Path | None, scale: list[str]
+) -> None:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        ours, out = ("-m", "evenground.engine"), ("--out", folder / "out", "--overwrite")
         if to_map:
-            imagery, graph = (
-                repeated(folder / "imagery.tif", zone("imagery"), to_map),
-                folder / "starter.onnx",
-            )
-            timed("export", *ours, "export", "starter", "--out", graph)
-            peer = timed(
-                "plain ONNX Runtime loop", "-c", PLAIN_LOOP, graph, imagery, folder / "plain.tif"
-            )
-            beside(peer, timed(f"segment, {to_map:g} Mpx", *ours, "segment", imagery, *out))
+            segmenting(folder, to_map, geoai)
         if to_audit:
-            truth = zone("labels").clip(1, 12)
-            mapped = np.roll(truth, (3, 5), (1, 2))
-            rasters = {"map": mapped, "labels": truth, "pairs": truth * 13 + mapped}
-            landcover, labels, pairs = (
-                repeated(folder / f"{name}.tif", v, to_audit) for name, v in rasters.items()
+            auditing(folder, to_audit, counts)
+        for megapixels in (100, 1000) if "audit" in scale else ():
+            auditing(folder, megapixels, counts[:1], peers=False)
+        if "segment" in scale:
+            timed(
+                "segment, 1000 Mpx",
+                *command(
+                    folder, "segment", repeated(folder / "imagery.tif", zone("imagery"), 1000)
+                ),
             )
-            for count in counts:
-                zones = districts(folder / f"{count}.gpkg", labels, count)
-                peer = timed(f"exactextract, {count:,} districts", "-c", EXACTEXTRACT, pairs, zones)
-                arguments = (
-                    "audit",
-                    landcover,
-                    zones,
-                    "--reference",
-                    labels,
-                    "--group-field",
-                    "kind",
-                )
-                beside(peer, timed(f"audit, {to_audit:g} Mpx", *ours, *arguments, *out))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Small made-up rasters and layers, written as real files."""
 
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -134,3 +135,7 @@ def answer(path, truth, where="1", pixel=10):
     rows = zip(truth[pixels(points, pixel)].tolist(), points["uuid"], strict=True)
     execute(path, f"UPDATE points SET observed = ? WHERE uuid = ? AND {where}", rows)
     return path
+
+
+def data_folder():
+    return Path(os.environ["EVENGROUND_DATA"]) if "EVENGROUND_DATA" in os.environ else None

@@ -71,7 +71,7 @@ def count_pixels(
     shown = 2 if seen else 0
 
     def count(window: Window) -> tuple[Labels, tuple[Columns, NDArray[np.int32]]]:
-        labels, layers = read(window), zones.layers(window)
+        labels, (numbers, layers) = read(window), zones.local_layers(window)
         cell = 1 << int(levels[zones.near(window)].min(initial=30))
         starts = np.zeros((window.height, window.width), bool)
         starts[:, 0] = starts[:, -window.col_off % cell :: cell] = True
@@ -89,14 +89,15 @@ def count_pixels(
             "y": y + window.row_off,
             "n": np.diff(at, append=starts.size),
         }
-        rows, overlaps = spread([layer.ravel()[at] for layer in layers], columns)
+        rows, overlaps = spread([numbers[layer.ravel()[at]] for layer in layers], columns)
         level = levels[rows["district"]]
         rows["x"], rows["y"] = rows["x"] >> level, rows["y"] >> level
         rows = _summed(rows)
         level = levels[rows["district"]]
         rows["x"], rows["y"] = rows["x"] << level, rows["y"] << level
-        inside = np.logical_or.reduce([layer > 0 for layer in layers]) if shown else True
-        return [values * inside for values in labels[:shown]], (rows, overlaps)
+        if shown and not layers[0].all():
+            labels[0] = labels[0] * np.logical_or.reduce([layer > 0 for layer in layers])
+        return labels[:shown], (rows, overlaps)
 
     parts = []
     with progress.stage(title) as advance:

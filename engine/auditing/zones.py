@@ -1,5 +1,7 @@
 """Which districts hold each pixel or point. Districts may overlap."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -14,7 +16,13 @@ class Zones(Region):
 
     def layers(self, window: Window) -> list[NDArray[np.int32]]:
         """Rasters of district numbers, as few as will keep overlapping districts apart."""
+        numbers, layers = self.local_layers(window)
+        return [numbers[layer] for layer in layers]
+
+    def local_layers(self, window: Window) -> tuple[NDArray[np.int32], list[NDArray[Any]]]:
+        """The same, as places in a list of numbers, since bytes are far quicker to burn and compare."""
         near = self.near(window)
+        places = np.arange(1, len(near) + 1, dtype=np.uint8 if len(near) < 256 else np.int32)
         (top, bottom), (left, right) = window.toranges()
         clipped = shapely.clip_by_rect(self.shapes[near], left - 1, top - 1, right + 1, bottom + 1)
         # Clipping rounds the ends of edges, so only shapes with many vertices are worth it.
@@ -25,16 +33,16 @@ class Zones(Region):
         layers, waiting = [], [np.flatnonzero(~shapely.is_empty(clipped))]
         while waiting:
             some = waiting.pop()
-            above = burn(outlines[some], near[some] + 1, window)
+            above = burn(outlines[some], places[some], window)
             below = (
-                burn(outlines[some[::-1]], near[some[::-1]] + 1, window) if len(some) > 1 else above
+                burn(outlines[some[::-1]], places[some[::-1]], window) if len(some) > 1 else above
             )
-            covered = np.isin(near[some] + 1, below[above != below])
+            covered = np.isin(places[some], below[above != below])
             if covered.any():
                 waiting += [some[covered], some[~covered]]
             else:
                 layers.append(above)
-        return layers
+        return np.append(0, near + 1).astype(np.int32), layers
 
     def of_points(self, points: Shapes) -> list[NDArray[np.int32]]:
         point, district = self.tree.query(points, "intersects")

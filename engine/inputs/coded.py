@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
 
@@ -56,7 +57,7 @@ class CodedRaster(Raster):
         if values.dtype == np.uint8:
             numbers = np.zeros(256, np.uint8)
             numbers[self._values] = np.arange(1, len(self._values) + 1)
-            return relabel(values, numbers) * valid
+            return relabel(values, numbers) if valid.all() else relabel(values, numbers) * valid
         index = np.searchsorted(self._values, values).clip(max=len(self._values) - 1)
         return ((index + 1) * (valid & (self._values[index] == values))).astype(np.uint8)
 
@@ -68,12 +69,14 @@ class CodedRaster(Raster):
 
     def _distinct(self, grid: Grid) -> NDArray[Any]:
         values, valid = self._read(grid)
-        valid[:, 1:] &= (values[:, 1:] != values[:, :-1]) | ~valid[:, :-1]  # the start of each run
-        return np.unique(values[valid])
+        seen = values.ravel() if valid.all() else values[valid]
+        return np.union1d(seen[:1], pd.unique(seen[1:].take(np.flatnonzero(seen[1:] != seen[:-1]))))
 
 
 def relabel(labels: NDArray[np.uint8], numbers: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """`numbers[labels]`, several times quicker than indexing."""
+    """`numbers[labels]`, several times quicker than indexing. It may be `labels` itself."""
+    if np.array_equal(numbers, np.arange(len(numbers))):
+        return labels
     table = numbers.astype(np.uint8).tobytes().ljust(256, b"\0")
     return np.frombuffer(
         bytearray(np.ascontiguousarray(labels)).translate(table), np.uint8

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyproj
@@ -117,14 +118,14 @@ def ground_area(shapes: Shapes, crs: CRS) -> NDArray[np.float64]:
 
 def burn(
     shapes: Shapes, values: NDArray[np.integer], window: Window, *, touching: bool = False
-) -> NDArray[np.int32]:
+) -> NDArray[Any]:
     """For each pixel of `window`, the value of the last shape that holds its centre, else 0."""
-    shape = (window.height, window.width)
+    shape, kind = (window.height, window.width), "uint8" if values.dtype == np.uint8 else "int32"
     if not len(shapes):
-        return np.zeros(shape, np.int32)
+        return np.zeros(shape, kind)
     corner = Affine.translation(window.col_off, window.row_off)
     pairs = zip(shapes, values.tolist(), strict=True)
-    return features.rasterize(pairs, shape, transform=corner, all_touched=touching, dtype="int32")
+    return features.rasterize(pairs, shape, transform=corner, all_touched=touching, dtype=kind)
 
 
 def window_box(window: Window) -> shapely.Polygon:

@@ -45,7 +45,7 @@ class Region:
 
     def mask(self, window: Window, *, touching: bool = False) -> NDArray[np.bool_]:
         near = self.near(window)
-        return burn(self.shapes[near], np.ones_like(near), window, touching=touching) > 0
+        return burn(self.shapes[near], np.ones(len(near), np.uint8), window, touching=touching) > 0
 
     def holds(self, points: Shapes) -> NDArray[np.bool_]:
         return np.isin(np.arange(len(points)), self.tree.query(points, "intersects")[0])

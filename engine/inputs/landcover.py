@@ -100,7 +100,9 @@ class LandCover(CodedRaster):
 
     def _categories(self) -> ClassTable | None:
         """The class names that GDAL knows for the file. rasterio shows them only in a VRT."""
-        names = re.findall(r"<Category(?: ?/>|>(.*?)</Category>)", virtual_copy(self.dataset))
+        names = re.findall(
+            r"<Category(?: ?/>|>(.*?)</Category>)", self._assembled or virtual_copy(self.path)
+        )
         entries = [Entry(str(code), html.unescape(name)) for code, name in enumerate(names) if name]
         table = ClassTable(self.name, entries)
         return table if all(table.find(code) for code in self.codes if code != "0") else None

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +51,10 @@ def with_crs(source: Source) -> tuple[str, CRS | None]:
         ) from error
 
 
-def virtual_copy(dataset: DatasetReader | str, crs: CRS | None = None) -> str:
+def virtual_copy(path: str, crs: CRS | None = None) -> str:
     """The text of a virtual raster that stands for it, perhaps in another coordinate system."""
     with MemoryFile(ext="vrt") as vrt:
-        rasterio.shutil.copy(dataset, vrt.name, "VRT")
+        rasterio.shutil.copy(path, vrt.name, "VRT")
         if crs:
             with rasterio.open(vrt.name, "r+") as copy:
                 copy.crs = crs
@@ -90,8 +91,8 @@ class Raster:
         self._local, self._handles = threading.local(), _handles()
         with self.reading():
             self._assembled = assembled(Path(self.path)) if Path(self.path).exists() else None
-            if crs:
-                self._assembled = virtual_copy(self._assembled or self.path, crs)
+            if crs and not self._assembled:
+                self._assembled = virtual_copy(self.path, crs)
         source = self.dataset
         if not source.count:
             raise InputError(
@@ -177,16 +178,17 @@ class Raster:
         self, window: Window, bands: list[int]
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         source, inside = self.dataset, window.crop(*self.grid.shape)
+        if inside == window:
+            read = source.read(bands, window=window)
+            if MaskFlags.per_dataset in source.mask_flag_enums[0]:
+                return read, source.read_masks(1, window=window) > 0
+            return read, has_data(read, source.nodata)
         values = np.zeros((len(bands), window.height, window.width), source.dtypes[0])
         valid = np.zeros(values.shape[1:], bool)
         if inside.width and inside.height:
             top, left = inside.row_off - window.row_off, inside.col_off - window.col_off
             at = np.s_[..., top : top + inside.height, left : left + inside.width]
-            values[at] = read = source.read(bands, window=inside)
-            if MaskFlags.per_dataset in source.mask_flag_enums[0]:
-                valid[at] = source.read_masks(1, window=inside) > 0
-            else:
-                valid[at] = has_data(read, source.nodata)
+            values[at], valid[at] = self._read_window(inside, bands)
         return values, valid
 
     def _read_warped(self, grid: Grid, bands: list[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
@@ -207,14 +209,12 @@ class Raster:
 
 def has_data(values: NDArray[Any], nodata: float | None) -> NDArray[np.bool_]:
     """A pixel is missing where every band has the no-data value, or any band is not a number."""
-    valid = np.ones(values.shape[1:], bool)
-    if values.dtype.kind == "f":
-        valid = np.isfinite(values).all(axis=0)
-    elif nodata is not None and float(nodata).is_integer():
-        nodata = int(nodata)
-    if nodata is not None:
-        valid &= (values != nodata).any(axis=0)
-    return valid
+    if nodata is None:
+        valid = np.ones(values.shape[1:], bool)
+    else:
+        blank = int(nodata) if values.dtype.kind != "f" and float(nodata).is_integer() else nodata
+        valid = reduce(np.logical_or, (band != blank for band in values))
+    return valid & np.isfinite(values).all(axis=0) if values.dtype.kind == "f" else valid
 
 
 def _upright(source: DatasetReader) -> DatasetReader:

@@ -48,7 +48,8 @@ class CpuRuntime:
         exact = self.predict(checking)
         graph = full.clone()
         graph.reshape([1, *chips[0].shape])
-        self._start(quantised(graph, fitting))
+        edge = fitting[0] * (np.arange(chips[0].shape[-1]) < 100)  # as where the imagery ends
+        self._start(quantised(graph, [*fitting, edge]))
         count = len(self._card.classes)
         pairs = [
             (one.classes.astype(int) * count + other.classes)[chip.any(axis=0)]
@@ -96,6 +97,7 @@ class CpuRuntime:
             request = self._request(image.shape, margin)
             request.infer(image[None], share_inputs=True, share_outputs=True)
             classes, confidence, *features = (t.data[0].copy() for t in request.output_tensors)
+        classes, confidence = classes[0], confidence[0]
         # A graph may give all of its input, or less than was asked for.
         if extra := (classes.shape[-1] - image.shape[-1]) // 2 + margin:
             classes, confidence = (

@@ -1,6 +1,6 @@
 """OpenVINO graphs: compile one, carry it to another process, and have it pick the class."""
 
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,24 +33,34 @@ def with_decision(graph: ov.Model, card: Card) -> ov.Model:
     """Add the choice of class to the graph, so that only two bytes a pixel come out of it."""
     one, axis = np.float32(1), np.int64(1)
     logits = graph.get_results()[0].input_value(0)
-    if logits.get_partial_shape()[1] == 1:  # one channel: that class against all else
+    count = max(card.outputs) + 1 if card.outputs else len(card.classes)
+    if (channels := logits.get_partial_shape()[1]).is_static:
+        count = max(2, channels.get_length())
+    if channels == 1:  # one channel: that class against all else
         rest = ops.subtract(one, logits) if card.probabilities else ops.multiply(logits, 0 * one)
         logits = ops.concat([rest, logits], 1)
     if card.probabilities:
         logits = ops.log(ops.maximum(logits, np.float32(1e-12)))
-    if card.outputs:
-        logits = ops.gather(logits, np.array(card.outputs), axis)
-    count = len(card.classes)
-    losing = ops.convert(ops.less(logits, ops.reduce_max(logits, axis, True)), "f32")
-    places = np.arange(count, dtype=np.float32).reshape(1, -1, 1, 1)
-    classes = ops.reduce_min(ops.add(ops.multiply(losing, count * one), places), axis)
-    shift = np.array(card.calibration.shift or [0] * count, np.float32).reshape(1, -1, 1, 1)
-    probability = ops.softmax(
-        ops.add(ops.multiply(logits, one / card.calibration.temperature), shift), 1
+    # Plane by plane, all of this fuses into one pass; sums across a few channels are far slower.
+    planes = ops.split(logits, axis, count).outputs()
+    planes = [planes[channel] for channel in card.outputs or range(len(card.classes))]
+    shifts = np.array(card.calibration.shift or [0] * len(planes), np.float32)
+    best, classes, lift = planes[0], ops.constant(0 * one), ops.constant(shifts[0])
+    for place, plane in enumerate(planes[1:], 1):
+        wins = ops.convert(ops.greater(plane, best), "f32")
+        classes = ops.maximum(classes, ops.multiply(wins, place * one))
+        lift = (
+            ops.add(lift, ops.multiply(wins, ops.subtract(shifts[place], lift)))
+            if shifts.any()
+            else lift
+        )
+        best = ops.maximum(best, plane)
+    cool = one / card.calibration.temperature
+    odds = (
+        ops.exp(ops.add(ops.multiply(ops.subtract(plane, best), cool), ops.subtract(shift, lift)))
+        for plane, shift in zip(planes, shifts, strict=True)
     )
-    percent = ops.add(
-        ops.multiply(ops.reduce_max(ops.subtract(probability, losing), axis), 100 * one), one / 2
-    )
+    percent = ops.add(ops.divide(100 * one, reduce(ops.add, odds)), one / 2)
     results = [ops.convert(node, "u8").output(0) for node in (classes, percent)]
     features = [
         r.input_value(0) for r in graph.get_results()[1:] if "features" in r.output(0).get_names()

@@ -1,6 +1,7 @@
 """Turn a graph's convolutions to 8-bit integers, fitted to a sample of the imagery to be mapped."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import openvino as ov
@@ -8,13 +9,16 @@ import openvino.opset13 as ops
 from numpy.typing import NDArray
 from scipy import linalg
 
+from ..workers import in_threads
 from .graphs import compiled
 from .rewrite import constant
 
 Floats = NDArray[np.float32]
-LARGEST = 63  # seven bits: without VNNI, a processor's sum of two 8-bit products can overflow
+LARGEST = 127
+# Without VNNI, a processor adds two neighbouring channels' products in 16 bits, which must not overflow.
+LARGEST_PAIR = 160
 HEADROOM = 1.4  # on the sample's range; one clipped value costs more than many rounded ones
-ROWS = 768  # places in each chip from which a layer's input is learnt
+ROWS = 512  # places in each chip from which a layer's input is learnt
 LEAST_INPUTS = 128
 BLOCK = 64
 
@@ -54,55 +58,76 @@ def quantised(graph: ov.Model, chips: list[Floats]) -> ov.Model:
         request.infer(chip[None], share_outputs=True)
         for node, layer, tensor in zip(nodes, layers, request.output_tensors, strict=True):
             layer.see(tensor.data[0], tuple(node.get_input_shape(1))[2:], rng)
-    for node, layer in zip(nodes, layers, strict=True):
-        _quantise(node, layer)
+    kernels = [node.input_value(1).get_node().get_data() for node in nodes]
+    padded = [any(node.get_attributes()["pads_begin"]) for node in nodes]
+    fits = in_threads(lambda job: _fitted(*job), zip(kernels, padded, layers, strict=True))
+    for node, fit in zip(nodes, fits, strict=True):
+        _apply(node, fit)
     graph.validate_nodes_and_infer_types()
     return graph
 
 
-def _quantise(node: ov.Node, layer: Layer) -> None:
+class Fit(NamedTuple):
+    """Inputs from `low` to `high` become bytes, less `zero`; `whole` times `scale` are the weights on those."""
+
+    low: Floats
+    high: Floats
+    zero: int
+    whole: NDArray[np.int8]
+    scale: Floats
+    bias: Floats
+
+
+def _fitted(weights: Floats, padded: bool, layer: Layer) -> Fit:
     """Each input channel gets a range of its own, and the weights make up for that."""
-    weights = node.input_value(1).get_node().get_data()
-    low, high = HEADROOM * np.min(layer.low, axis=0), HEADROOM * np.max(layer.high, axis=0)
-    low, high, zero = low.clip(max=0), high.clip(min=0), 0
-    if any(node.get_attributes()["pads_begin"]) and low.any():  # padding must stay zero
+    low, high, zero = np.min(layer.low, axis=0), np.max(layer.high, axis=0), 0
+    # A channel that was quiet in the sample may be loud elsewhere, so none gets less than is usual.
+    low = HEADROOM * low.clip(max=min(np.median(low), 0))
+    high = HEADROOM * high.clip(min=max(np.median(high), 1e-6))
+    if padded and low.any():  # padding must stay zero
         high, zero = np.maximum(high, -low), 128
         low = -high * 128 / 127
-    step = np.maximum(high - low, 1e-6 + 1e-3 * np.median(high - low)) / 255
-    taps, patches = weights[0, 0].size, np.concatenate(layer.patches)
-    mean, flat = patches.mean(axis=0), weights.reshape(len(weights), -1)
-    whole, scale = _rounded(flat * step.repeat(taps), (patches - mean) / step.repeat(taps))
-    centre = (mean - (0 if zero else low.repeat(taps))) / step.repeat(taps)
-    bias = flat @ mean - (whole * scale) @ centre
+    step, taps = (high - low) / 255, weights[0, 0].size
+    stepped = weights * step[:, None, None]
+    pairs = np.abs(stepped[:, 1:] + stepped[:, :-1])[:, ::2].max(axis=(1, 2, 3), initial=1e-12)
+    scale = np.maximum(np.abs(stepped).max(axis=(1, 2, 3)) / LARGEST, pairs / LARGEST_PAIR)
+    patches, steps = np.concatenate(layer.patches), step.repeat(taps)
+    mean = patches.mean(axis=0)
+    whole = _rounded(stepped.reshape(len(scale), -1) / scale[:, None], (patches - mean) / steps)
+    centre = (mean - (0 if zero else low.repeat(taps))) / steps
+    bias = weights.reshape(whole.shape) @ mean - scale * (whole @ centre)
+    return Fit(
+        low, high, zero, np.ascontiguousarray(whole, np.int8).reshape(weights.shape), scale, bias
+    )
 
+
+def _apply(node: ov.Node, fit: Fit) -> None:
     def by_channel(values: Floats | int) -> Floats:
         return np.asarray(values, np.float32).reshape(1, -1, 1, 1)
 
-    limits = map(by_channel, (low, low + 255 * step, -zero, 255 - zero))
-    node.input(0).replace_source_output(
-        ops.fake_quantize(node.input_value(0), *limits, 256).output(0)
-    )
-    kernel = ops.convert(ops.constant(whole.astype(np.int8).reshape(weights.shape)), "f32")
-    node.input(1).replace_source_output(ops.multiply(kernel, scale.reshape(-1, 1, 1, 1)).output(0))
-    ports = node.output(0).get_target_inputs()
-    corrected = ops.add(node, by_channel(bias))
+    limits = map(by_channel, (fit.low, fit.high, -fit.zero, 255 - fit.zero))
+    image = ops.fake_quantize(node.input_value(0), *limits, 256)
+    scale = fit.scale.astype(np.float32).reshape(-1, 1, 1, 1)
+    kernel = ops.multiply(ops.convert(ops.constant(fit.whole), "f32"), scale)
+    for port, value in zip(node.inputs(), (image, kernel), strict=True):
+        port.replace_source_output(value.output(0))
+    ports, corrected = node.output(0).get_target_inputs(), ops.add(node, by_channel(fit.bias))
     for port in ports:
         port.replace_source_output(corrected.output(0))
 
 
-def _rounded(weights: Floats, inputs: Floats) -> tuple[Floats, Floats]:
-    """Whole weights and each row's scale. Later columns make up for the rounding of earlier ones.
+def _rounded(weights: Floats, inputs: Floats) -> Floats:
+    """Whole weights. Later columns make up for the rounding of earlier ones.
 
     This is GPTQ (Frantar et al. 2022); plain rounding changes several times as many pixels.
     """
-    scale = (np.abs(weights).max(axis=1, keepdims=True) / LARGEST).clip(min=1e-20)
     spread = inputs.T @ inputs
     order = np.argsort(-spread.diagonal(), kind="stable")
     spread = spread[np.ix_(order, order)]
     spread += np.eye(len(spread), dtype=np.float32) * (0.003 * spread.diagonal().mean() + 1e-6)
     carry = linalg.cholesky(spread[::-1, ::-1], lower=True, check_finite=False)[::-1, ::-1]
     carry = np.ascontiguousarray((carry / carry.diagonal()).T)
-    wanted = np.ascontiguousarray((weights / scale).T[order])
+    wanted = np.ascontiguousarray(weights.T[order])
     errors = np.zeros_like(wanted)
     for start in range(0, len(wanted), BLOCK):
         block = slice(start, start + BLOCK)
@@ -110,4 +135,4 @@ def _rounded(weights: Floats, inputs: Floats) -> tuple[Floats, Floats]:
         for column, target in enumerate(owed, start):
             target += carry[column, start:column] @ errors[start:column]
             errors[column] = wanted[column] - target.round().clip(-LARGEST, LARGEST)
-    return (wanted - errors).round()[np.argsort(order)].T, scale
+    return (wanted - errors).round()[np.argsort(order)].T

@@ -87,9 +87,13 @@ def _norm_in_place(node: ov.Node) -> None:
     if (there.tolist(), (axes % 4).tolist(), back.tolist()) != ([0, 2, 3, 1], [3], [0, 3, 1, 2]):
         return
     channels, image = np.array([1]), chain[0].input_value(0)
-    centred = ops.subtract(image, ops.reduce_mean(image, channels, True))
-    variance = ops.reduce_mean(ops.multiply(centred, centred), channels, True)
+    mean, length = ops.reduce_mean(image, channels, True), ops.reduce_l2(image, channels, True)
+    power = ops.multiply(ops.multiply(length, length), np.float32(1 / image.get_shape()[1]))
+    variance = ops.relu(ops.subtract(power, ops.multiply(mean, mean)))
     spread = ops.sqrt(ops.add(variance, np.float32(node.get_attributes()["eps"])))
-    scaled = ops.multiply(ops.divide(centred, spread), scale.reshape(1, -1, 1, 1))
+    scaled = ops.multiply(
+        ops.multiply(ops.subtract(image, mean), ops.divide(np.float32(1), spread)),
+        scale.reshape(1, -1, 1, 1),
+    )
     result = ops.add(scaled, shift.reshape(1, -1, 1, 1))
     chain[-1].output(0).replace(result.output(0))

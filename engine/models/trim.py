@@ -8,11 +8,18 @@ from .rewrite import constant
 
 POINTWISE = {
     "Abs", "Add", "BatchNormInference", "Clamp", "Convert", "Divide", "Elu", "Erf", "Exp",
-    "FakeQuantize", "Gelu", "HSigmoid", "HSwish", "Less", "Log", "Maximum", "Minimum", "Multiply",
+    "FakeQuantize", "Gelu", "HSigmoid", "HSwish", "Greater", "Log", "Maximum", "Minimum", "Multiply",
     "Power", "PRelu", "Relu", "Sigmoid", "Sqrt", "Subtract", "Swish", "Tanh",
 }  # fmt: skip
 BY_ATTRIBUTE = {"Concat", "Softmax", "LogSoftmax"}
-BY_INPUT = {"ReduceMax": 1, "ReduceMean": 1, "ReduceMin": 1, "ReduceSum": 1, "Gather": 2}
+BY_INPUT = {
+    "ReduceMax": 1,
+    "ReduceMean": 1,
+    "ReduceMin": 1,
+    "ReduceSum": 1,
+    "ReduceL2": 1,
+    "Split": 1,
+}
 SLIDING = {"Convolution": ops.convolution, "GroupConvolution": ops.group_convolution}
 DOUBLING = "ConvolutionBackpropData"
 POOLS = {"MaxPool", "AvgPool"}

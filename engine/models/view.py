@@ -50,16 +50,20 @@ class View:
     def read(self, window: Window) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """The network's input for any window of `work`, and where in it there is data."""
         scales = [whole * step / STEP for whole, step in zip(self.whole, self.steps, strict=True)]
-        values = np.full((len(self.bands), window.height, window.width), np.nan, np.float32)
-        inside = window.crop(*self.work.shape)
-        if inside.width and inside.height:
+        inside, read = window.crop(*self.work.shape), partial(self.imagery.read, self.bands)
+        if inside == window:
+            values = self._resampled(read, window, scales)
+        else:
+            values = np.full((len(self.bands), window.height, window.width), np.nan, np.float32)
             top, left = inside.row_off - window.row_off, inside.col_off - window.col_off
-            part = self._resampled(partial(self.imagery.read, self.bands), inside, scales)
-            values[:, top : top + inside.height, left : left + inside.width] = part
+            if inside.width and inside.height:
+                at = np.s_[:, top : top + inside.height, left : left + inside.width]
+                values[at] = self._resampled(read, inside, scales)
         missing = np.isnan(values[0])
         values -= self._mean
         values /= self._std
-        np.copyto(values, self._blank, where=missing)
+        if missing.any():
+            np.copyto(values, self._blank, where=missing)
         return values, ~missing
 
     def scattered(self, side: int, rng: np.random.Generator, *within: Shapes) -> Iterator[Window]:

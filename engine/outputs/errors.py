@@ -29,7 +29,9 @@ def write_errors(
 
         def seen(window: Window, labels: Labels) -> None:
             truth, mapped = comparison.truth.as_classes(labels[0]), labels[1]
-            scored = (truth > 0) & (truth < LEFT_OUT) & (mapped > 0)
-            write(window, scored.view(np.uint8) + (scored & (truth != mapped)))
+            marks = (truth != mapped).view(np.uint8) + 1
+            if truth.min() == 0 or truth.max() >= LEFT_OUT or mapped.min() == 0:
+                marks *= (truth > 0) & (truth < LEFT_OUT) & (mapped > 0)
+            write(window, marks)
 
         yield seen

@@ -105,7 +105,7 @@ def _create(
     file = rasterio.open(
         path, "w", "GTiff", grid.width, grid.height, bands, grid.crs, grid.transform, "uint8", 0,
         tiled=True, blockxsize=TILE, blockysize=TILE, sparse_ok=True, bigtiff="if_safer",
-        compress="deflate", zlevel=1, interleave="band",
+        compress="deflate", zlevel=1, interleave="band", num_threads="all_cpus",
         photometric="palette" if colours else "minisblack",
     )  # fmt: skip
     if colours:

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,9 +19,9 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def data():
-    if "EVENGROUND_DATA" not in os.environ:
+    if not scenes.data_folder():
         pytest.skip("EVENGROUND_DATA does not name the folder of real data")
-    return Path(os.environ["EVENGROUND_DATA"])
+    return scenes.data_folder()
 
 
 @pytest.fixture(scope="session")

@@ -226,7 +226,7 @@ def test_xyz_imagery_is_fetched_over_the_districts_and_its_password_goes_nowhere
     assert 158 <= landcover.width() <= 164  # 64 m at 0.4 m
     assert "hunter2" not in repr(commands) + (tmp_path / "run-1/summary.json").read_text()
     dock.inputs.raster.setLayer(QgsProject.instance().addMapLayer(tiles("broken")))
-    assert "could not be fetched" in press(dock.mapping.run)
+    assert "marked as no data" in press(dock.mapping.run)
     with pytest.raises(QgsProcessingException, match="Give districts, or an extent"):
         processing.run(
             "evenground:segment", {"IMAGERY": tiles("fine"), "OUT": str(tmp_path / "all")}

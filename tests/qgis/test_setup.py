@@ -28,7 +28,8 @@ PASSWORD = "p@ss word"  # pragma: allowlist secret
 SET_UP = """
 import runpy, sys
 from pathlib import Path
-from qgis.core import QgsProcessingFeedback
+from qgis.core import QgsApplication, QgsProcessingFeedback
+application = QgsApplication([], False)
 runpy.run_path(sys.argv[1])
 from evenground.ui.setup.installer import Installer
 installer = Installer(Path(sys.argv[2]), QgsProcessingFeedback(), Path(sys.argv[3]))
@@ -165,13 +166,13 @@ def test_it_survives_being_killed_and_can_be_cancelled(installer, proxy, module)
     command = [sys.executable, "-c", SET_UP, ROOT / "launch.py", installer.home, installer.root]
     environment = os.environ | module("ui.setup.interpreter").proxy_variables()
     with subprocess.Popen(command, env=environment, start_new_session=True) as qgis:
-        assert proxy.downloading.wait(120)
+        assert proxy.downloading.wait(40)
         with pytest.raises(QgsProcessingException, match="Another QGIS"), installer.alone():
             pass
         os.killpg(qgis.pid, signal.SIGKILL)
     proxy.downloading.clear()
     threading.Thread(
-        target=lambda: proxy.downloading.wait(120) and installer.feedback.cancel()
+        target=lambda: proxy.downloading.wait(40) and installer.feedback.cancel()
     ).start()
     with pytest.raises(QgsProcessingException), installer.alone():
         installer.install("mapping", "index")

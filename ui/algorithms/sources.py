@@ -114,11 +114,11 @@ def fetched_raster(
         QgsRectangle(left, top - size[1] * down, left + size[0] * across, top),
     )
     pipe.set(provider.clone())
-    pipe.moveToThread(None)
+    pipe.provider().moveToThread(None)  # so that the background can take it
 
     def fetch(feedback: QgsProcessingFeedback) -> str:
         feedback.setProgressText(tr("Fetching {}").format(name))
-        pipe.moveToThread(QThread.currentThread())
+        pipe.provider().moveToThread(QThread.currentThread())
         writer, watcher = (
             QgsRasterFileWriter(path := scratch_file(name, "tif")),
             QgsRasterBlockFeedback(),
