@@ -48,6 +48,12 @@ import sys, torch, segmentation_models_pytorch as smp
 network = smp.Unet("tu-resnet18", 4, None, decoder_channels=(128, 64, 32, 16), classes=7, activation="softmax2d")
 torch.onnx.export(network.eval(), (torch.zeros(1, 3, 512, 512),), sys.argv[1], input_names=["image"], dynamo=False)
 """
+TINY_MODEL = """
+import sys, torch
+torch.manual_seed(0)
+network = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 5, padding=2), torch.nn.Softmax(1))
+torch.onnx.export(network, (torch.zeros(1, 3, 512, 512),), sys.argv[1], dynamo=False)
+"""
 GEOAI = """
 import json, sys, torch, safetensors.torch, geoai.train
 config, weights = json.load(open(sys.argv[1] + "/config.json")), sys.argv[3] + ".pth"
@@ -182,10 +188,19 @@ def command(folder: Path, *arguments: object) -> tuple[object, ...]:
 @click.option("--districts", "counts", default=[200, 50_000], multiple=True)
 @click.option("--geoai", type=Path, help="A Python that has geoai-py.")
 @click.option(
-    "--scale", type=click.Choice(["segment", "audit"]), multiple=True, help="Also run it on 1 Gpx."
+    "--scale",
+    type=click.Choice(["segment", "audit"]),
+    multiple=True,
+    help="Run it on 0.1 and 1 Gpx.",
 )
+@click.option("--scale-model", help="For that. The default is one layer, so that all else shows.")
 def main(
-    to_map: float, to_audit: float, counts: list[int], geoai: Path | None, scale: list[str]
+    to_map: float,
+    to_audit: float,
+    counts: list[int],
+    geoai: Path | None,
+    scale: list[str],
+    scale_model: str | None,
 ) -> None:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -195,12 +210,12 @@ def main(
             auditing(folder, to_audit, counts)
         for megapixels in (100, 1000) if "audit" in scale else ():
             auditing(folder, megapixels, counts[:1], peers=False)
-        if "segment" in scale:
+        for megapixels in (100, 1000) if "segment" in scale else ():
+            timed("making a tiny model", "-c", TINY_MODEL, tiny := folder / "tiny.onnx")
+            imagery = repeated(folder / "imagery.tif", zone("imagery"), megapixels)
             timed(
-                "segment, 1000 Mpx",
-                *command(
-                    folder, "segment", repeated(folder / "imagery.tif", zone("imagery"), 1000)
-                ),
+                f"segment, {megapixels} Mpx",
+                *command(folder, "segment", imagery, "--model", scale_model or tiny),
             )
 
 

@@ -16,7 +16,7 @@ from ..paths import cache_folder
 from .model import damaged
 from .networks import build
 
-PASS_SITE = "https://www.robots.ox.ac.uk/~vgg/research/pass/pretrained_models/"
+ENCODER_SITE = "https://www.robots.ox.ac.uk/~vgg/research/pass/pretrained_models/"
 PASS_FILES = {
     ("pass", "resnet50"): "moco_v2_800ep.pth.tar",
     ("pass", "resnet18"): "moco_v2_r18_800ep.pth.tar",
@@ -134,5 +134,5 @@ def _fetch_pass(weights: str, encoder: str) -> Path:
         raise InputError(f"There are no {weights} weights for {encoder}.", f"There are: {offered}.")
     path = cache_folder("encoders") / file
     if not path.exists():
-        torch.hub.download_url_to_file(PASS_SITE + file, str(path), progress=False)
+        torch.hub.download_url_to_file(ENCODER_SITE + file, str(path), progress=False)
     return path

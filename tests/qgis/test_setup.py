@@ -265,6 +265,8 @@ def test_windows_and_macos_paths(module, tmp_path, name, machine, program, own, 
         == tmp_path / own
     )
     assert system.python_in(tmp_path) == tmp_path / python
+    assert system.is_intel_mac == ("x86_64-apple" in release)
+    assert system.python_request()[2] == "--managed-python"
     assert system.uv_release().endswith(f"/{release}")
 
 

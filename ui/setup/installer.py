@@ -32,7 +32,6 @@ from .interpreter import (
 )
 from .systems import FITTING, MAPPING, UV_VERSION, System
 
-PYTHONS = ">=3.11,<3.14"
 OURS = (READY, ENVIRONMENT, "cache", "python", "uv", "unpacking")
 LOGIN = re.compile(r"://[^/\s]*@")
 
@@ -70,13 +69,17 @@ class Installer:
         """What was downloaded whole before is in uv's cache, and is not downloaded again."""
         if part in (ready := ready_parts(self.home, self.root)):
             return
+        if self.system.is_intel_mac:
+            raise QgsProcessingException(
+                tr("The engine's libraries are no longer made for Macs with an Intel processor.")
+            )
         download, disk = self.system.megabytes(part, torch)
         if (free := shutil.disk_usage(self.home).free // 10**6) < disk:
             message = tr("Set-up needs about {:,} MB in {}, and only {:,} MB are free.")
             raise QgsProcessingException(message.format(disk, self.home, free))
         self._fetch_uv()
         if MAPPING not in ready:
-            self.new_environment(PYTHONS)
+            self.new_environment()
         self.feedback.setProgressText(tr("Downloading about {:,} MB").format(download))
         lists = {"-r": f"requirements/{part}.txt", "-c": "constraints.txt"}
         # As addresses, because uv splits a path to constraints at its spaces.
@@ -99,14 +102,16 @@ class Installer:
         )
         self.approve([*ready, part])
 
-    def new_environment(self, version: str, offline: str | None = None) -> None:
+    def new_environment(self, version: str | None = None, offline: str | None = None) -> None:
         """With `offline`, nothing is downloaded, and that is the message if Python is lacking."""
         self.feedback.setProgressText(tr("Making a Python for the engine"))
         self.remove(READY, ENVIRONMENT)
-        # Elsewhere a system's own Python is often a stub, or QGIS's, which needs QGIS's settings.
-        own = [] if self.system.name == "Linux" else ["--managed-python"]
         self._uv(
-            "venv", "--no-project", "--python", version, *own, self.environment, offline=offline
+            "venv",
+            "--no-project",
+            *self.system.python_request(version),
+            self.environment,
+            offline=offline,
         )
 
     def approve(self, parts: list[str]) -> None:

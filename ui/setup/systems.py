@@ -17,7 +17,19 @@ FITTING, FROM_INDEX, NO_LEARNING = "fitting", "index", "none"  # which build of 
 @dataclass(frozen=True)
 class System:
     name: str = platform.system()
-    machine: str = platform.machine()
+    # An Intel build of QGIS on Apple silicon is told that it has an Intel processor.
+    machine: str = "arm64" if "RELEASE_ARM64" in platform.version() else platform.machine()
+
+    @property
+    def is_intel_mac(self) -> bool:
+        return (self.name, self.machine) == ("Darwin", "x86_64")
+
+    def python_request(self, version: str | None = None) -> list[str]:
+        """For uv. Outside Linux, a system's own Python is often a stub, or needs QGIS's settings."""
+        if self.name == "Linux":
+            return ["--python", version or ">=3.11,<3.14"]
+        kind = "windows-x86_64" if self.is_windows else "macos-aarch64"
+        return ["--python", f"cpython-{version or '3.11'}-{kind}-none", "--managed-python"]
 
     @property
     def is_windows(self) -> bool:
@@ -55,6 +67,6 @@ class System:
     def megabytes(self, part: str, torch: str) -> tuple[int, int]:
         """About how much a part downloads, and then takes on disk."""
         if part == MAPPING:
-            return 300, 1000
+            return 250, 1000
         cuda = shutil.which("nvidia-smi") if torch == FITTING else self.name == "Linux"
-        return (3000, 5500) if cuda else (250, 1000)
+        return (3100, 5500) if cuda else (200, 1000)
