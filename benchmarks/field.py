@@ -134,7 +134,11 @@ class Simulation:
             tag="", seed=0, classes=[], blocks=self.blocks, strata=self.strata, ruled_out=[0, 0],
             per_site=PER_SITE if design == "clustered" else None,
         )  # fmt: skip
-        field = SimpleNamespace(scheme=scheme, points=points.assign(purpose=CHECK))
+        field = SimpleNamespace(
+            scheme=scheme,
+            points=points.assign(purpose=CHECK),
+            turns=lambda: np.zeros(len(points), int),
+        )
         return design_of(SimpleNamespace(rows=kept, name=""), field, Progress())
 
 

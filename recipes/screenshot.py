@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar
 from qgis.utils import iface, plugins
@@ -26,7 +27,14 @@ def until(condition):
 def shoot(name, widget=WINDOW):
     iface.messageBar().clearWidgets()
     yield from until(lambda: not iface.mapCanvas().isDrawing())
-    widget.grab().save(str(PICTURES / f"{name}.png"))
+    paths = {box: box.filePath() for box in WINDOW.findChildren(QgsFileWidget) if box.isVisible()}
+    for shortened in (True, False):  # the pictures leave out the scratch folder
+        for box, path in paths.items():
+            box.blockSignals(True)
+            box.setFilePath(path.replace(f"{SAMPLE.parent}{os.sep}", "") if shortened else path)
+            box.blockSignals(False)
+        if shortened:
+            widget.grab().save(str(PICTURES / f"{name}.png"))
 
 
 def walk():

@@ -6,9 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsMapLayer, QgsProcessingFeatureSourceDefinition, QgsProject, QgsVectorLayer
-from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QFrame, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
+from qgis.gui import QgisInterface, QgsDockWidget
+from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtWidgets import (
+    QScrollArea,
+    QStackedWidget,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from .desk import Desk, DeskError
 from .panels.engine import EnginePanel
@@ -16,6 +22,7 @@ from .panels.exploring import Explorer
 from .panels.labelling import Labeller
 from .panels.status import Status
 from .panels.steps import CheckStep, ImproveStep, MapStep
+from .panels.widgets import scrolled
 from .resources import tr
 from .results import OURS, free_folder, load_results
 from .runner import Runner
@@ -41,7 +48,7 @@ class Dock(QgsDockWidget):
         self._lay_out()
         for step in (self.mapping, self.checking, self.improving):
             step.asked.connect(self.start)
-            step.blocked.connect(self._turn_to)
+            step.blocked.connect(self._reveal)
         self.checking.labelling.connect(self._label)
         self.runner.succeeded.connect(self._succeeded)
         for ended in (self.runner.failed, self.runner.cancelled, self.engine.changed):
@@ -77,13 +84,13 @@ class Dock(QgsDockWidget):
         for title, step in zip(
             titles, (self.mapping, self.checking, self.improving, self.explorer)
         ):
-            self.tabs.addTab(_scrolled(step), title)
+            self.tabs.addTab(step, title)
         self.pages.addWidget(self.tabs)
         column = QVBoxLayout(body)
         for widget in (self.engine, self.pages, self.status):
             column.addWidget(widget, widget is self.pages)
         column.addWidget(self.engine.menu_button, 0, Qt.AlignmentFlag.AlignRight)
-        body.setMinimumWidth(380)
+        body.setMinimumWidth(410)
         self.setWidget(body)
 
     def _enable(self, *_: object) -> None:
@@ -95,6 +102,11 @@ class Dock(QgsDockWidget):
         self.tabs.setCurrentIndex(
             next(n for n in range(self.tabs.count()) if self.tabs.widget(n).isAncestorOf(part))
         )
+
+    def _reveal(self, problem: QWidget) -> None:
+        self._turn_to(problem)
+        scroll = self.tabs.currentWidget().findChild(QScrollArea)
+        QTimer.singleShot(0, lambda: scroll.ensureWidgetVisible(problem))
 
     def _succeeded(self, results: dict[str, Any]) -> None:
         (command, values), layers = self._job, load_results(results)
@@ -148,7 +160,7 @@ class Dock(QgsDockWidget):
             [self.checking.sample.value("map"), self.inputs.value("REFERENCE")],
         )
         self.labeller.finished.connect(self._labelled)
-        self.pages.setCurrentIndex(self.pages.addWidget(_scrolled(self.labeller)))
+        self.pages.setCurrentIndex(self.pages.addWidget(scrolled(self.labeller)))
         self.status.say("")
         self.labeller.setFocus()
 
@@ -164,12 +176,3 @@ class Dock(QgsDockWidget):
     def _restore(self, *_: object) -> None:
         for form in self.forms:
             form.restore()
-
-
-def _scrolled(widget: QWidget) -> QgsScrollArea:
-    scroll = QgsScrollArea()
-    scroll.setWidgetResizable(True)
-    scroll.setFrameShape(QFrame.Shape.NoFrame)
-    scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    scroll.setWidget(widget)
-    return scroll

@@ -50,7 +50,10 @@ def doubts(
 
 
 def _not_yet_visited(field: FieldFile, answered: Mask) -> Mask:
-    """Those after each person's last. Points are in a random order, so these bias nothing."""
+    """Those after each person's last. Their order is random, so these bias nothing.
+
+    That does not hold for someone who has not begun while others have: their area is missing.
+    """
     points = field.points
     touched = (
         answered
@@ -58,10 +61,9 @@ def _not_yet_visited(field: FieldFile, answered: Mask) -> Mask:
         | field.flagged("unreached")
         | field.flagged("changed")
     )
-    turns = [points["person"].fillna(""), points["purpose"]]
-    return (
-        points["number"] > (points["number"] * touched).groupby(turns).transform("max")
-    ).to_numpy()
+    reached = points["number"] * touched
+    last, anyone = (reached.groupby(by).transform("max") for by in (field.turns(), points["round"]))
+    return ((points["number"] > last) & ((last > 0) | (anyone == 0))).to_numpy()
 
 
 def _counts(

@@ -47,7 +47,9 @@ class SampleEvidence:
             np.add.at(sums, design.strata, points)
             n = in_stratum[design.strata]
             # A lone point cannot show its stratum's variance; not centring it errs on the safe side.
-            centres = sums[design.strata] * ((n > 1) / n)[:, None, None, None, None]
+            stratum_weights = np.bincount(design.strata, design.weights)[design.strata]
+            own = (n > 1) * design.weights / stratum_weights.clip(min=1e-300)
+            centres = sums[design.strata] * own[:, None, None, None, None]
             apart, factors = points - centres, n / np.maximum(n - 1, 1)
             if design.sites is not None:
                 apart, factors = self._by_site(apart, factors)

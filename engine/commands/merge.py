@@ -63,7 +63,7 @@ def merge(
 
 def _headline(outcome: Outcome, disagreements: pd.DataFrame) -> list[str]:
     lines = [
-        f"{outcome.added:,} answers are new. {outcome.answered:,} of the {outcome.points:,} points have a class."
+        f"New answers: {outcome.added:,}. {outcome.answered:,} of the {outcome.points:,} points have a class."
     ]
     for (one, other), same in sorted(outcome.pairs.items(), key=lambda pair: -len(pair[1]))[:6]:
         lines.append(

@@ -46,8 +46,9 @@ def forecast_headline(found: Summary) -> list[str]:
     several = sum(block["points"] > 0 for block in found["blocks"].values()) > 1
     subject = f"the gap between two {found['by']}s" if several else "the map's mean IoU"
     lines = [
-        f"Estimate: {found['points']:,} points should measure {subject} to within about "
-        f"{points(found['gap_reach'])} points either way. Within 5 would take about {found['needed']['0.05']:,}."
+        f"Estimate: {found['points']:,} answers should measure {subject} to within about "
+        f"{points(found['gap_reach'])} points either way. To within 5 would take about "
+        f"{found['needed']['0.05']:,} answers."
     ]
     if short := found["no_verdict"]:
         lines.append(

@@ -73,6 +73,11 @@ class FieldFile:
     def flagged(self, name: str) -> NDArray[np.bool_]:
         return self.points[name].fillna(False).to_numpy(bool)
 
+    def turns(self) -> NDArray[np.intp]:
+        """A number for each list of points that one person works through in order."""
+        keys = ["round", "purpose", "person"]
+        return self.points.groupby(keys, dropna=False).ngroup().to_numpy(np.intp)
+
     def usable_answers(self) -> list[str]:
         """Each point's code; blank where it has none, or the ground has changed since the image."""
         codes = [plain(value) for value in self.points["observed"].astype(object)]

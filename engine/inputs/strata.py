@@ -73,8 +73,11 @@ def weighed(
     for thin in np.flatnonzero(counts < 2):
         own = np.flatnonzero(blocks == blocks[thin])
         joins[thin] = own[np.lexsort((sizes[own], -counts[own].clip(max=2)))[0]]
-    ground, points = np.bincount(joins, sizes), np.bincount(joins, counts)
-    return joins[strata], (ground / points.clip(min=1))[joins[strata]] * used
+    # People have areas of their own, so the answers of one who did fewer must stand for more.
+    done = pd.Series(used).groupby(field.turns()).transform("mean").to_numpy()
+    shares, strata = used / done.clip(min=1e-9), joins[strata]
+    totals = np.bincount(strata, shares, len(sizes)).clip(min=1e-9)
+    return strata, shares * (np.bincount(joins, sizes, len(sizes)) / totals)[strata]
 
 
 def read_design(

@@ -51,7 +51,7 @@
   {% for field in ["cant_tell", "unreached", "changed", "edge"] %}{% call widget(field, "CheckBox") %}{% endcall %}{% endfor %}
   {% for field in ["chip", "photo"] if field in fields %}{% call widget(field, "ExternalResource") %}
   <Option type="int" name="DocumentViewer" value="1"/><Option type="int" name="RelativeStorage" value="1"/>
-  <Option type="int" name="DocumentViewerHeight" value="{{ 320 if field == 'chip' else 120 }}"/>
+  <Option type="int" name="DocumentViewerWidth" value="{{ 320 if field == 'chip' else 160 }}"/><Option type="int" name="DocumentViewerHeight" value="{{ 320 if field == 'chip' else 120 }}"/>
   <Option type="bool" name="FileWidget" value="{{ 'false' if field == 'chip' else 'true' }}"/><Option type="bool" name="FileWidgetButton" value="true"/>
   {% endcall %}{% endfor %}
   {% call widget("note", "TextEdit") %}<Option type="bool" name="IsMultiline" value="true"/>{% endcall %}

@@ -55,6 +55,23 @@ def test_stopping_early_leaves_every_stratum_in_the_sample(sample, audit, town):
     assert sum(row["unanswered"]["points"] for row in found["field"]["groups"].values()) == 0
 
 
+def test_a_person_who_stops_sooner_does_not_tilt_the_result(sample, audit, town, tmp_path):
+    landcover = scenes.raster(
+        tmp_path / "map.tif", scenes.spoilt(town.truth, np.repeat([0.0, 0.6], 120))
+    )
+    path = (
+        sample(landcover, points=600, people=["west", "east"], imagery=town.imagery).folder
+        / "field.gpkg"
+    )
+    scenes.answer(path, town.truth, "person = 'west'")
+    found = audit(landcover, reference=path).summary["field"]["groups"]
+    assert sum(row["unanswered"]["points"] for row in found.values()) == 300
+    scenes.answer(path, town.truth, "number <= 200")
+    assert audit(landcover, reference=path).summary["overall"]["accuracy"] == pytest.approx(
+        0.7, abs=0.06
+    )
+
+
 def test_a_rare_class_gets_far_more_than_its_share_and_the_file_does_not_show_the_map(
     sample, tmp_path
 ):

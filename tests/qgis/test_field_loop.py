@@ -113,7 +113,7 @@ def test_a_field_project_opens_from_a_moved_folder_and_its_answers_come_back(
         [shutil.make_archive(tmp_path / "back", "zip", moved)]
     )  # it is still open
     wait(lambda: dock.runner.task is None)
-    assert dock.status.text().startswith("1 answers are new")
+    assert dock.status.text().startswith("New answers: 1.")
     (answer,) = points_in(path).getFeatures('"observed" = 5')
     assert (answer["uuid"], answer["who"], bool(answer["answered_at"])) == (
         point["uuid"],

@@ -113,8 +113,8 @@ class Explorer(QWidget):
         self.view.sortByColumn(table.CHART, Qt.SortOrder.AscendingOrder)
         self.view.selectionModel().selectionChanged.connect(self._follow_table)
         header, width = self.view.horizontalHeader(), self.view.fontMetrics().horizontalAdvance
-        header.setSectionResizeMode(table.CHART, QHeaderView.ResizeMode.Stretch)
-        for column, sample in ((0, "District 10,000"), (1, "Score  "), (3, "too little evidence")):
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        for column, sample in ((table.CHART, "0" * 11), (1, "Score  "), (3, "not measured")):
             header.resizeSection(column, width(sample) + 10)
         self._offer()
 

@@ -140,7 +140,7 @@ class Inputs(Rows):
         self.legend = self.add("legend", tr("Its classes"), w.choices(legends), described)
         self.matching = self.add(
             "matching",
-            tr("They count as"),
+            tr("Count as"),
             MatchingTable(),
             lambda: self.value("legend") == "" and self.matching.codes,
         )

@@ -6,7 +6,7 @@ import csv
 from pathlib import Path
 
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QTableWidget
+from qgis.PyQt.QtWidgets import QComboBox, QSizePolicy, QTableWidget
 
 from ..algorithms.sources import scratch_file
 from ..resources import tr
@@ -27,6 +27,7 @@ class MatchingTable(QTableWidget):
         self.horizontalHeader().hide()
         self.verticalHeader().setMaximumWidth(130)
         self.setTabKeyNavigation(False)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def value(self) -> dict[str, str]:
         return self._chosen

@@ -94,7 +94,7 @@ class Rows(QWidget):
     def show_problems(self, problems: dict[str, str]) -> bool:
         """Show each beside its row, and say whether there are any."""
         for name, row in self.rows.items():
-            row.problem.setText(problems.get(name, ""))
+            row.problem.setText(widgets.in_plain_words(problems.get(name, "")))
             row.problem.setVisible(name in problems)
             if name in problems and row.widget.parent() is self.more:
                 self.more.setCollapsed(False)

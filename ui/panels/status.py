@@ -23,7 +23,7 @@ class Status(QWidget):
         column.addWidget(self._running)
         runner.progress.connect(self.bar.setValue)
         runner.stage.connect(self._staged)
-        runner.failed.connect(lambda text: self.say(text, problem=True))
+        runner.failed.connect(lambda text: self.say(w.in_plain_words(text), problem=True))
         runner.cancelled.connect(lambda: self.say(tr("Cancelled. Nothing was replaced.")))
         self.say("")
 

@@ -24,20 +24,24 @@ PLACE = ("DISTRICTS", "GROUP_FIELD", "NAME_FIELD", "MASK")
 
 class Step(QWidget):
     asked = pyqtSignal(str, dict)  # an algorithm and its parameters
-    blocked = pyqtSignal(QWidget)  # the form that shows why not
+    blocked = pyqtSignal(QWidget)  # the label that says why not
 
-    def lay_out(self, *parts: QWidget) -> None:
-        column = QVBoxLayout(self)
+    def lay_out(self, *parts: QWidget, footer: tuple[QWidget, ...] = ()) -> None:
+        """The footer stays in sight while the parts scroll."""
+        column, outer = QVBoxLayout(body := QWidget()), QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
         for part in parts:
             column.addWidget(part)
         column.addStretch()
+        for part in (w.scrolled(body), *footer):
+            outer.addWidget(part)
 
     def clear(self, form: Rows, problems: dict[str, str], *rows: str) -> bool:
         """Whether these rows, or all, have no problem. Any that they have is shown."""
         if form.show_problems(
             {name: text for name, text in problems.items() if name in rows or not rows}
         ):
-            self.blocked.emit(form)
+            self.blocked.emit(next(row.problem for row in form.rows.values() if row.problem.text()))
             return False
         return True
 
@@ -55,7 +59,9 @@ class MapStep(Step):
         self.demo = w.button(
             tr("Tr&y the sample"), self._demo, tr("A Landsat scene that comes with EvenGround.")
         )
-        self.lay_out(self.inputs, self.estimate, w.side_by_side(self.run, self.trial, self.demo))
+        self.lay_out(
+            self.inputs, footer=(self.estimate, w.side_by_side(self.run, self.trial, self.demo))
+        )
         self.inputs.changed.connect(lambda: self.trial.setEnabled(self.inputs.is_mapping()))
 
     def _run(self) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Callable
 
 from qgis.core import QgsMapLayerProxyModel, QgsProject
-from qgis.gui import QgsFieldComboBox, QgsFileWidget, QgsMapLayerComboBox
+from qgis.gui import QgsFieldComboBox, QgsFileWidget, QgsMapLayerComboBox, QgsScrollArea
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QLineEdit,
@@ -20,9 +22,7 @@ from qgis.PyQt.QtWidgets import (
 
 Filter = QgsMapLayerProxyModel.Filter
 ANY_LAYER = Filter.RasterLayer | Filter.PolygonLayer | Filter.PointLayer
-PROBLEM = (
-    "border-left: 4px solid #d9730d; padding: 2px 6px"  # orange shows in light and dark themes
-)
+PROBLEM = "border: 2px solid #d9730d; padding: 4px"  # orange shows in light and dark themes
 
 
 def choices(options: dict[str, Any]) -> QComboBox:
@@ -38,7 +38,7 @@ def layers(kinds: QgsMapLayerProxyModel.Filters, none: str | None = None) -> Qgs
     box.setFilters(kinds)
     if none:
         box.setAllowEmptyLayer(True, none)
-        box.setLayer(None)
+        box.setCurrentIndex(0)
     return box
 
 
@@ -107,6 +107,21 @@ def side_by_side(*widgets: QWidget) -> QWidget:
     return holder
 
 
+def scrolled(widget: QWidget) -> QgsScrollArea:
+    scroll = QgsScrollArea()
+    scroll.setWidgetResizable(True)
+    scroll.setFrameShape(QFrame.Shape.NoFrame)
+    scroll.setWidget(widget)
+    return scroll
+
+
+def in_plain_words(message: str) -> str:
+    """The engine names its options as a terminal has them: `--group-field` becomes "group field"."""
+    return re.sub(
+        r"(?<![\w-])--([a-z][a-z-]+)", lambda option: f"“{option[1].replace('-', ' ')}”", message
+    )
+
+
 def narrow(box: QComboBox) -> QComboBox:
     """So that a long layer name does not widen the dock."""
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -114,12 +129,17 @@ def narrow(box: QComboBox) -> QComboBox:
     return box
 
 
+def _choose(box: QgsMapLayerComboBox, layer_id: str | None) -> None:
+    box.setLayer(QgsProject.instance().mapLayer(layer_id or ""))
+    box.setCurrentIndex(max(box.currentIndex(), 0))
+
+
 def access(widget: QWidget) -> tuple[Callable[[], Any], Callable[[Any], object], Any]:
     """How to get a widget's value and to set it, and the signal of a change. A layer is its id."""
     if isinstance(widget, QgsMapLayerComboBox):
         return (
             lambda: None if widget.currentLayer() is None else widget.currentLayer().id(),
-            lambda value: widget.setLayer(QgsProject.instance().mapLayer(value or "")),
+            lambda value: _choose(widget, value),
             widget.layerChanged,
         )
     if isinstance(widget, QgsFieldComboBox):
