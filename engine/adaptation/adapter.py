@@ -55,27 +55,15 @@ class Adapter:
         seed: int,
         parts: Parts | None = None,
     ) -> None:
-        self.model, self.target, self.training, self.device, self.seed = (
-            model,
-            target,
-            training,
-            device,
-            seed,
-        )
+        self.model, self.target, self.training = model, target, training
+        self.device, self.seed, self.parts = device, seed, parts or Parts()
         start = Start.from_model(model, model.card.classes)
-        self.original, self.card, self.parts = (
-            placed(start.network, device).eval(),
-            start.card,
-            parts or Parts(),
-        )
+        self.original, self.card = placed(start.network, device).eval(), start.card
 
     def adapt(self, method: Method, progress: Progress, *, candidate: Method = "fair") -> Adapted:
         """`auto` tries the `candidate` and may refuse it. Any other method's result is kept."""
-        began, tried, labelled = (
-            time.monotonic(),
-            candidate if method == "auto" else method,
-            self.target.labelled,
-        )
+        began, labelled = time.monotonic(), self.target.labelled
+        tried = candidate if method == "auto" else method
         seconds = 60 * (self.training.minutes or MINUTES)
         if labelled and tried == "fair":
             adapted, objection = self._with_labels(labelled, method == "auto", seconds, progress)
@@ -190,9 +178,7 @@ class Adapter:
         }
         if objection and may_refuse:
             return Adapted(None, self.card, summary), objection
-        if (
-            may_refuse
-        ):  # the choice is made inside the folds too, so that it cannot flatter the score
+        if may_refuse:  # chosen inside the folds too, so that the choice cannot flatter the score
             fits = {
                 fold: self.original if trial.objection(fold) else one for fold, one in fits.items()
             }

@@ -9,7 +9,7 @@ from ..inputs.strata import Design
 from .blocks import LEAST_BLOCKS, LEAST_POINTS, confusions
 from .counts import Counts
 from .draws import Draws
-from .metrics import Floats, Mask, in_reference
+from .metrics import Floats, Mask, in_reference, total_by
 
 NUDGE = 1e-6  # small enough that a draw gives the statistic's slope, and so its linearised variance
 
@@ -79,5 +79,5 @@ class SampleEvidence:
         sums = np.zeros((len(first), *apart.shape[1:]))
         np.add.at(sums, site, apart * np.sqrt(factors)[:, None, None, None, None])
         blocks = np.asarray(self.design.blocks)[first]
-        count = np.bincount(blocks)[blocks]
+        count = total_by(blocks, self.design.weights[first] > 0)[blocks]
         return sums, count / np.maximum(count - 1, 1)

@@ -22,7 +22,9 @@ class Zones(Region):
     def local_layers(self, window: Window) -> tuple[NDArray[np.int32], list[NDArray[Any]]]:
         """The same, as places in a list of numbers, since bytes are far quicker to burn and compare."""
         near = self.near(window)
-        places = np.arange(1, len(near) + 1, dtype=np.uint8 if len(near) < 256 else np.int32)
+        places: NDArray[Any] = np.arange(
+            1, len(near) + 1, dtype=np.uint8 if len(near) < 256 else np.int32
+        )
         (top, bottom), (left, right) = window.toranges()
         clipped = shapely.clip_by_rect(self.shapes[near], left - 1, top - 1, right + 1, bottom + 1)
         # Clipping rounds the ends of edges, so only shapes with many vertices are worth it.

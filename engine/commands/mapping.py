@@ -1,7 +1,6 @@
 """Mapping as a step of a command."""
 
 import hashlib
-from pathlib import Path
 
 from ... import __version__
 from ..inputs.districts import Districts
@@ -31,9 +30,7 @@ def write_map(
     work: Job,
     progress: Progress,
     held_out: HeldOut | None = None,
-    folder: Path | None = None,
 ) -> None:
-    """Into `folder`, or else among the job's results."""
     plan = Plan(View(imagery, model.card), districts, options.get("window", WINDOW))
     device, precision = options.get("device", "auto"), options.get("precision", "auto")
     if cluster := CLUSTER.get():
@@ -45,7 +42,7 @@ def write_map(
     runtime = open_runtime(model, device, precision, remote=bool(cluster))
     for note in model.card.assumed:
         progress.note(note)
-    folder, spool = folder or work.folder, None
+    spool = None
     if plan.pixels >= LONG:
         if precision == "auto" and hasattr(runtime, "try_int8"):
             side = model.card.tile or CHIP
@@ -54,6 +51,6 @@ def write_map(
                     progress.note(note)
         graph = hashlib.sha256((model.folder / GRAPH).read_bytes()).hexdigest()
         settings = repr((__version__, graph, runtime.name, runtime.batch, held_out is None))
-        spool = Spool(work.kept / folder.name, plan.fingerprint() + settings.encode())
-    Mapper(plan, runtime, model.home, held_out).write(folder, progress.part(0.03, 1), spool)
+        spool = Spool(work.kept, plan.fingerprint() + settings.encode())
+    Mapper(plan, runtime, model.home, held_out).write(work.folder, progress.part(0.03, 1), spool)
     work.summary.update(device=runtime.name, model=of_model(model.card))

@@ -46,7 +46,9 @@ def design_of(points: VectorReference, field: FieldFile, progress: Progress) -> 
             "Each was joined to another of its group or district, where that has any."
         )
     sites = (
-        pd.factorize(field.points["site"].fillna(0))[0][points.rows] if scheme.per_site else None
+        pd.factorize(field.points["site"].fillna(-field.points["number"]))[0][points.rows]
+        if scheme.per_site
+        else None
     )
     complete = not any(scheme.ruled_out) and set(blocks) == set(blocks[strata[weights > 0]])
     kept = strata[points.rows]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 
 from ..workers import in_threads
@@ -102,10 +102,10 @@ def _fitted(weights: Floats, padded: bool, layer: Layer) -> Fit:
 
 
 def _apply(node: ov.Node, fit: Fit) -> None:
-    def by_channel(values: Floats | int) -> Floats:
+    def by_channel(values: ArrayLike) -> Floats:
         return np.asarray(values, np.float32).reshape(1, -1, 1, 1)
 
-    limits = map(by_channel, (fit.low, fit.high, -fit.zero, 255 - fit.zero))
+    limits = [*map(by_channel, (fit.low, fit.high)), *map(by_channel, (-fit.zero, 255 - fit.zero))]
     image = ops.fake_quantize(node.input_value(0), *limits, 256)
     scale = fit.scale.astype(np.float32).reshape(-1, 1, 1, 1)
     kernel = ops.multiply(ops.convert(ops.constant(fit.whole), "f32"), scale)

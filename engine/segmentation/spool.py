@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import shutil
 import zlib
 from pathlib import Path
 
@@ -18,9 +17,7 @@ class Spool:
 
     def __init__(self, parent: Path, fingerprint: bytes) -> None:
         self._folder = parent / hashlib.sha256(fingerprint).hexdigest()[:16]
-        if not self._folder.exists():
-            shutil.rmtree(parent, ignore_errors=True)  # of other imagery, or another model
-            self._folder.mkdir(parents=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
 
     def write(self, number: int, results: list[Pieces]) -> None:
         packed = io.BytesIO()

@@ -94,6 +94,13 @@ def test_labels_lift_the_worst_group_and_the_run_reports_before_and_after(
     assert 'id="adaptation"' in (result.folder / "report.html").read_text()
 
 
+def test_labels_that_the_model_has_already_learnt_cannot_vouch_for_it(run, answers, tmp_path):
+    path = answers()
+    first = run(out=tmp_path / "first", reference=path)
+    again = run(reference=path, model=first.folder / "model", steps=2).summary
+    assert (again["adaptation"]["kept"], again["overall"]["n_ref"]) == (False, 0)
+
+
 def test_shuffled_labels_leave_the_original_model(run, answers, town):
     result = run(reference=answers(np.random.default_rng(0).permuted(town.truth)))
     assert "no better than chance" in result.summary["headline"][-1]

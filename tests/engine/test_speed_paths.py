@@ -101,7 +101,7 @@ def test_a_long_job_goes_on_after_a_kill_or_a_power_cut_with_the_same_result(
     with subprocess.Popen(
         [sys.executable, "-c", code, "segment", imagery, "--out", tmp_path / "out", *arguments]
     ) as run:
-        while len(kept := list(tmp_path.glob("out/.evenground-unfinished/*/*/*"))) < 10:
+        while len(kept := list(tmp_path.glob("out/.evenground-unfinished/*/*"))) < 10:
             assert run.poll() is None
             time.sleep(0.002)
         run.kill()

@@ -142,7 +142,10 @@ class EngineAlgorithm(Algorithm):
             whole = parameter.dataType() == parameter.Type.Integer
             return (self.parameterAsInt if whole else self.parameterAsDouble)(values, name, context)
         if kind not in ("raster", "layer", "source"):
-            read = {"boolean": self.parameterAsBoolean, "multilayer": self.parameterAsFileList}
+            read: dict[str, Any] = {
+                "boolean": self.parameterAsBoolean,
+                "multilayer": self.parameterAsFileList,
+            }
             return read.get(kind, self.parameterAsString)(values, name, context)
         if isinstance(values[name], str) and values[name].endswith("field.gpkg"):
             return values[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from qgis.core import NULL, QgsFeatureRequest, QgsVectorLayerFeatureSource
@@ -31,7 +32,7 @@ class District(NamedTuple):
 
 def read_districts(source: QgsVectorLayerFeatureSource, name_field: str | None) -> list[District]:
     """Slow for many districts, and safe in a thread."""
-    found = []
+    found: list[District] = []
     for feature in source.getFeatures(
         QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry)
     ):
@@ -62,7 +63,10 @@ class Districts(QAbstractTableModel):
         super().__init__()
         self.rows, self.tolerance = rows, tolerance
         self.reach = max(
-            [2 * tolerance, *(abs(end) for row in rows if row.low is not None for end in row[4:6])]
+            [
+                2 * tolerance,
+                *(abs(end) for row in rows for end in (row.low, row.high) if end is not None),
+            ]
         )
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
@@ -107,7 +111,7 @@ class Districts(QAbstractTableModel):
         self.beginResetModel()
         ranked = sorted(
             filter(known, self.rows),
-            key=lambda row: row[column],
+            key=itemgetter(column),
             reverse=order != Qt.SortOrder.AscendingOrder,
         )
         self.rows = [*ranked, *(row for row in self.rows if not known(row))]

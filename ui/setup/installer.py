@@ -142,7 +142,7 @@ class Installer:
                 "--retries=2",
                 "--only-binary=:all:",
             ]
-            command = [*pip, "--target", self.home / "uv", f"uv=={UV_VERSION}"]
+            command = [*map(str, pip), "--target", str(self.home / "uv"), f"uv=={UV_VERSION}"]
             self._run(command, {**os.environ, **proxy_variables()}, _failed())
         else:
             self.uv.parent.mkdir(parents=True)

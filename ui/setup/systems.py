@@ -53,7 +53,9 @@ class System:
         """QGIS's interpreter. On Windows and macOS, `sys.executable` is QGIS itself."""
         places = {
             "Windows": [Path(prefix, "python.exe")],
-            "Darwin": [Path(program).parent / name for name in ("bin/python3", "python", "python3")],
+            "Darwin": [
+                Path(program).parent / name for name in ("bin/python3", "python", "python3")
+            ],
         }.get(self.name, [])
         return next(
             (path for path in (*places, Path(prefix, "bin/python3")) if path.is_file()), None
