@@ -33,12 +33,8 @@ def write_map(
 ) -> None:
     plan = Plan(View(imagery, model.card), districts, options.get("window", WINDOW))
     device, precision = options.get("device", "auto"), options.get("precision", "auto")
-    if cluster := CLUSTER.get():
-        device = (
-            "cuda"
-            if device == "cuda" or (device == "auto" and model.has_weights and cluster.has_gpus())
-            else "cpu"
-        )
+    if (cluster := CLUSTER.get()) and device == "auto":
+        device = "cuda" if model.has_weights and cluster.has_gpus() else "cpu"
     runtime = open_runtime(model, device, precision, remote=bool(cluster))
     for note in model.card.assumed:
         progress.note(note)

@@ -87,11 +87,13 @@ class EngineAlgorithm(Algorithm):
     def prepareAlgorithm(
         self, values: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        self._inputs = {
-            p.name(): self._value(p, values, context)
-            for p in self.parameterDefinitions()
-            if values.get(p.name()) not in (None, "", NULL) and p.name() not in OWN
-        }
+        given = [p for p in self.parameterDefinitions() if p.name() not in OWN]
+        self._inputs, self._refusal = dict[str, Any](), ""
+        try:
+            for parameter in (p for p in given if values.get(p.name()) not in (None, "", NULL)):
+                self._inputs[parameter.name()] = self._value(parameter, values, context)
+        except QgsProcessingException as error:  # raised here, scripts would never see its text
+            self._refusal = str(error)
         if self.parameterAsBoolean(values, "COMPLETE_EVERYWHERE", context):
             self._inputs["COMPLETE"] = "everywhere"
         return True
@@ -101,6 +103,8 @@ class EngineAlgorithm(Algorithm):
     ) -> Values:
         from .process import run_engine
 
+        if self._refusal:
+            raise QgsProcessingException(self._refusal)
         inputs = {name: v(feedback) if callable(v) else v for name, v in self._inputs.items()}
         self._inputs.clear()
         given = [inputs.pop(name) for name in self.positional]
@@ -146,7 +150,7 @@ class EngineAlgorithm(Algorithm):
                 "boolean": self.parameterAsBoolean,
                 "multilayer": self.parameterAsFileList,
             }
-            return read.get(kind, self.parameterAsString)(values, name, context)
+            return (read.get(kind) or self.parameterAsString)(values, name, context)
         if isinstance(values[name], str) and values[name].endswith("field.gpkg"):
             return values[name]
         layer = self.parameterAsLayer(values, name, context)
