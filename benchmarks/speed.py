@@ -109,12 +109,10 @@ def repeated(path: Path, values: np.ndarray, megapixels: float) -> Path:
         num_threads="all_cpus",
         **PLACE,
     ) as file:
-        for _, window in file.block_windows(1):
-            rows, cols = (
-                np.arange(*span) % size
-                for span, size in zip(window.toranges(), values.shape[1:], strict=True)
-            )
-            file.write(values[:, rows[:, None], cols], window=window)
+        wide = values.take(range(side), 2, mode="wrap")
+        for top in range(0, side, 256):
+            rows = range(top, min(top + 256, side))
+            file.write(wide.take(rows, 1, mode="wrap"), window=((top, rows.stop), (0, side)))
     return path
 
 

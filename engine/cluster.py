@@ -35,9 +35,9 @@ class Cluster(Executor):
     def ahead(self) -> int:
         return 3 * max(1, sum(self._client.nthreads().values()))
 
-    def has_gpus(self) -> bool:
-        """Whether every worker has a CUDA device. Each uses the first that it can see."""
-        return all(self._client.run(_has_gpu).values())
+    def ask(self, question: Callable[..., Any], *arguments: Any) -> set[Any]:
+        """The different answers that the workers give."""
+        return set(self._client.run(question, *arguments).values())
 
     def submit(self, work: Callable[..., Any], /, *job: Any, **_: Any) -> Future[Any]:
         """`work` is sent once, as a task: unlike scattered data, that outlives a worker."""
@@ -50,12 +50,6 @@ class Cluster(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._client.close()
-
-
-def _has_gpu() -> bool:
-    from .models.runtime import choose_device
-
-    return choose_device("auto") == "cuda"
 
 
 class _Shipped:

@@ -7,7 +7,7 @@ from ..inputs.districts import Districts
 from ..inputs.imagery import Imagery
 from ..models.card import GRAPH
 from ..models.model import Model
-from ..models.runtime import CHIP, open_runtime
+from ..models.runtime import CHIP, choose_device, open_runtime
 from ..models.view import View
 from ..outputs.summary import of_model
 from ..progress import Progress
@@ -34,7 +34,8 @@ def write_map(
     plan = Plan(View(imagery, model.card), districts, options.get("window", WINDOW))
     device, precision = options.get("device", "auto"), options.get("precision", "auto")
     if (cluster := CLUSTER.get()) and device == "auto":
-        device = "cuda" if model.has_weights and cluster.has_gpus() else "cpu"
+        gpus = model.has_weights and cluster.ask(choose_device, device) == {"cuda"}
+        device = "cuda" if gpus else "cpu"
     runtime = open_runtime(model, device, precision, remote=bool(cluster))
     for note in model.card.assumed:
         progress.note(note)

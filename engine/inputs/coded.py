@@ -75,8 +75,8 @@ class CodedRaster(Raster):
 
 def relabel(labels: NDArray[np.uint8], numbers: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """`numbers[labels]`, several times quicker than indexing. It may be `labels` itself."""
-    if np.array_equal(numbers, np.arange(len(numbers))):
-        return labels
+    if np.array_equal(numbers, np.arange(len(numbers)) + int(numbers[0])):
+        return labels + np.uint8(numbers[0]) if numbers[0] else labels
     table = numbers.astype(np.uint8).tobytes().ljust(256, b"\0")
     return np.frombuffer(
         bytearray(np.ascontiguousarray(labels)).translate(table), np.uint8

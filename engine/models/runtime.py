@@ -23,9 +23,11 @@ class Prediction(NamedTuple):
 
 
 class Runtime(Protocol):
-    name: str
     batch: int  # windows that it likes to be given at once
     callers: int  # threads that keep it busy
+
+    @property
+    def name(self) -> str: ...
 
     def predict(self, images: list[NDArray[np.float32]], margin: int = 0) -> list[Prediction]:
         """Classes and confidence leave out `margin` on every side; features cover it too."""

@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from rasterio.windows import Window
 from ..inputs.grid import Grid
 from ..inputs.legend import LandClass
 from ..templates import render
+from ..workers import CORES, in_threads
 
 Writer = Callable[[Window, NDArray[np.uint8]], None]
 TILE = 512
@@ -33,23 +35,30 @@ def write_raster(
     tags: dict[str, str] | None = None,
     colours: dict[int, tuple[int, ...]] | None = None,
     scale: float = 1.0,
+    tile: int = TILE,
     cloud_optimised: bool = False,
 ) -> Iterator[Writer]:
     """Bytes, with 0 as no data. Windows that are never written take no room and no time.
 
     Overviews are filled as the windows arrive: GDAL would read every empty tile to make them.
+    It is quickest where windows cover whole tiles.
     """
     factors = [1]
     if cloud_optimised or (len(bands) == 1 and max(grid.shape) > SMALL):
         while max(grid.shape) / factors[-1] > TILE:
             factors.append(factors[-1] * SHRINK)
     paths = [Path(f"{path}{'.ovr' * level}") for level in range(len(factors))]
+    folded = paths if cloud_optimised else paths[1:]
     written: dict[Window, int] = {}
     with _writing(path), ExitStack() as stack:
-        files = [
-            stack.enter_context(_create(name, grid.scaled(factor, factor), len(bands), colours))
-            for name, factor in zip(paths, factors, strict=True)
-        ]
+        files = []
+        for name, factor in zip(paths, factors, strict=True):
+            layout = _layout(tile // min(factor, SHRINK), final=name not in folded)
+            files.append(
+                stack.enter_context(
+                    _create(name, grid.scaled(factor, factor), len(bands), colours, layout)
+                )
+            )
         files[0].descriptions, files[0].scales = tuple(bands), (scale,) * len(bands)
         files[0].update_tags(**tags or {})
 
@@ -65,11 +74,16 @@ def write_raster(
 
         yield write
     with _writing(path):
-        _fold(paths if cloud_optimised else paths[1:])
+        _fold(folded)
         # GDAL only logs a failure to flush, so a full disk could leave a file that looks whole.
-        with rasterio.open(path) as file:
-            if any(np.count_nonzero(file.read(window=w)) != n for w, n in written.items()):
-                raise RasterioIOError
+        shares = [list(written.items())[start::CORES] for start in range(min(CORES, len(written)))]
+        if not all(in_threads(partial(_holds, path), shares, CORES)):
+            raise RasterioIOError
+
+
+def _holds(path: Path, counts: list[tuple[Window, int]]) -> bool:
+    with rasterio.open(path) as file:
+        return all(np.count_nonzero(file.read(window=window)) == n for window, n in counts)
 
 
 @contextmanager
@@ -99,14 +113,25 @@ def _writing(path: Path) -> Iterator[None]:
         raise OSError(errno.EIO, f"{path.name} was cut short") from error
 
 
+def _layout(tile: int, *, final: bool) -> dict[str, object]:
+    """Every program reads Deflate. Zstandard is quicker, for a file that is only copied from."""
+    packing = (
+        {"compress": "deflate", "zlevel": 1} if final else {"compress": "zstd", "zstd_level": 1}
+    )
+    return {"tiled": True, "blockxsize": tile, "blockysize": tile, **packing}
+
+
 def _create(
-    path: Path, grid: Grid, bands: int, colours: dict[int, tuple[int, ...]] | None
+    path: Path,
+    grid: Grid,
+    bands: int,
+    colours: dict[int, tuple[int, ...]] | None,
+    layout: dict[str, object],
 ) -> DatasetWriter:
     file = rasterio.open(
         path, "w", "GTiff", grid.width, grid.height, bands, grid.crs, grid.transform, "uint8", 0,
-        tiled=True, blockxsize=TILE, blockysize=TILE, sparse_ok=True, bigtiff="if_safer",
-        compress="deflate", zlevel=1, interleave="band", num_threads="all_cpus",
-        photometric="palette" if colours else "minisblack",
+        sparse_ok=True, bigtiff="if_safer", interleave="band", num_threads="all_cpus",
+        photometric="palette" if colours else "minisblack", **layout,
     )  # fmt: skip
     if colours:
         file.write_colormap(1, colours)

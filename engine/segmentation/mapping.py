@@ -2,12 +2,15 @@
 
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
 
 from ..inputs.coded import relabel
 from ..inputs.imagery import no_data_error
@@ -16,12 +19,12 @@ from ..inputs.signals import BANDS, SIGNALS
 from ..models.home import Home
 from ..models.runtime import Prediction, Runtime
 from ..outputs.names import CONFIDENCE, LANDCOVER
-from ..outputs.rasters import write_classes, write_raster
+from ..outputs.rasters import TILE, write_classes, write_raster
 from ..progress import Progress
 from ..workers import in_parallel
 from .held_out import HeldOut
 from .plan import Job, Plan
-from .signals import Signals
+from .signals import SPACING, Signals
 from .spool import Pieces, Spool
 
 
@@ -35,14 +38,16 @@ class Mapper:
 
     def write(self, folder: Path, progress: Progress, spool: Spool | None = None) -> None:
         with ExitStack() as files:
+            files.enter_context(threadpool_limits(1, "blas"))  # its idle threads spin
             writers = self._open(folder, files)
+            scribes = files.enter_context(ThreadPoolExecutor(len(writers)))
             mapped = False
             with progress.part(0, 0.97).stage("Mapping land cover") as advance:
                 for done, results in self._finished(spool, progress):
                     for pieces in results:
                         mapped = True
-                        for name, piece in pieces.items():
-                            writers[name](*piece)
+                        for writing in [scribes.submit(writers[n], *p) for n, p in pieces.items()]:
+                            writing.result()
                     advance(done)
             if not mapped:
                 raise no_data_error(self.view.imagery)
@@ -62,10 +67,11 @@ class Mapper:
                 yield 0.0, results
             else:
                 waiting.append(number)
-        made = in_parallel(self._map, (batches[number] for number in waiting), self.runtime.callers)
-        for done, (number, results) in enumerate(zip(waiting, made, strict=True), 1):
+        work = partial(self._map, packed=spool is not None)
+        made = in_parallel(work, (batches[number] for number in waiting), self.runtime.callers)
+        for done, (number, (results, packed)) in enumerate(zip(waiting, made, strict=True), 1):
             if spool:
-                spool.write(number, results)
+                spool.write(number, packed)
             yield done / len(waiting), results
 
     def _open(
@@ -90,7 +96,11 @@ class Mapper:
             ),
             CONFIDENCE: write_raster(folder / CONFIDENCE, grid, ["confidence"], scale=0.01),
             SIGNALS: write_raster(
-                folder / SIGNALS, self.signals.grid, BANDS, tags={TAG: record.id}
+                folder / SIGNALS,
+                self.signals.grid,
+                BANDS,
+                tags={TAG: record.id},
+                tile=TILE // SPACING,
             ),
         }
         if self.held_out:  # the last ground on the card is the one that the folds divide
@@ -100,14 +110,16 @@ class Mapper:
             )
         return {name: files.enter_context(writer) for name, writer in writers.items()}
 
-    def _map(self, windows: list[Window]) -> list[Pieces]:
+    def _map(self, windows: list[Window], packed: bool) -> tuple[list[Pieces], bytes]:
+        """The results are `packed` for the spool here, as the one writer has no time to."""
         jobs = [job for job in map(self.plan.job, windows) if job]
         inputs = [self.view.read(job.context) for job in jobs]
         found = self.runtime.predict([image for image, _ in inputs], self.plan.margin)
-        return [
+        results = [
             self._pieces(job, *read, one)
             for job, read, one in zip(jobs, inputs, found, strict=True)
         ]
+        return results, Spool.pack(results) if packed else b""
 
     def _pieces(
         self, job: Job, image: NDArray[np.float32], valid: NDArray[np.bool_], found: Prediction

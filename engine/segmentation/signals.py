@@ -36,7 +36,7 @@ class Signals:
             "class": thin(found.classes) + 1,
             "confidence": thin(found.confidence),
             "turned": thin(self._turned(job, image, valid)),
-            "shift": thin(self._shift(found, valid.shape)),
+            "shift": self._shift(job, found),
         }
         window = Window(*(number // SPACING for number in job.core.flatten())).crop(
             *self.grid.shape
@@ -44,14 +44,18 @@ class Signals:
         values = np.stack([bands[name] for name in BANDS]) * thin(valid.view(np.uint8))
         return window, values[:, : window.height, : window.width]
 
-    def _shift(self, found: Prediction, shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    def _shift(self, job: Job, found: Prediction) -> NDArray[np.uint8]:
+        rows, cols = (
+            np.arange(SPACING // 2, side, SPACING) + self.plan.margin
+            for side in (job.core.height, job.core.width)
+        )
         if self.home is None or found.features is None:
-            return np.zeros_like(found.classes)
+            return np.zeros((len(rows), len(cols)), np.uint8)
         shift = (
             (self.home.distance(found.features) / SHIFT_UNIT).round().clip(1, 255).astype(np.uint8)
         )
-        cell = shape[0] // shift.shape[0]
-        return shift.repeat(cell, 0).repeat(cell, 1)
+        cell = job.context.height // len(shift)
+        return shift.take(rows // cell, 0).take(cols // cell, 1)
 
     def _turned(
         self, job: Job, image: NDArray[np.float32], valid: NDArray[np.bool_]

@@ -2,10 +2,10 @@
 
 import hashlib
 import io
-import zlib
 from pathlib import Path
 
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
@@ -19,21 +19,23 @@ class Spool:
         self._folder = parent / hashlib.sha256(fingerprint).hexdigest()[:16]
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def write(self, number: int, results: list[Pieces]) -> None:
+    @staticmethod
+    def pack(results: list[Pieces]) -> bytes:
         packed = io.BytesIO()
         rows = [(name, *piece) for pieces in results for name, piece in pieces.items()]
         np.save(packed, [name for name, *_ in rows])
         for _, window, values in rows:
             np.save(packed, window.flatten())
             np.save(packed, values)
-        packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-        data = packer.compress(packed.getbuffer()) + packer.flush()
+        return zstandard.ZstdCompressor(1, write_checksum=True).compress(packed.getbuffer())
+
+    def write(self, number: int, data: bytes) -> None:
         (self._folder / str(number)).write_bytes(data)
 
     def read(self, number: int) -> list[Pieces] | None:
         try:
-            packed = io.BytesIO(zlib.decompress((self._folder / str(number)).read_bytes()))
-        except (FileNotFoundError, zlib.error):
+            packed = io.BytesIO(zstandard.decompress((self._folder / str(number)).read_bytes()))
+        except (FileNotFoundError, zstandard.ZstdError):
             return None
         names = np.load(packed).tolist()
         return [{name: (Window(*np.load(packed).tolist()), np.load(packed))} for name in names]

@@ -23,7 +23,9 @@ PHOTO = scenes.photo()
 def segment(photo, tmp_path_factory):
     def run(model, imagery=photo):
         return scenes.read(
-            engine.segment(imagery, out=tmp_path_factory.mktemp("out"), model=model).folder
+            engine.segment(
+                imagery, out=tmp_path_factory.mktemp("out"), model=model, precision="full"
+            ).folder
             / "landcover.tif"
         )
 

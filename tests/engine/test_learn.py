@@ -76,7 +76,7 @@ def test_stopped_training_goes_on_from_its_checkpoint(town, tmp_path):
     options = {"reference": town.reference, "out": tmp_path / "model", "steps": 30}
     with pytest.raises(KeyboardInterrupt):
         engine.train(town.imagery, on_event=stop, **options)
-    assert [path.name for path in options["out"].iterdir()] == [".evenground-checkpoints"]
+    assert [path.name for path in options["out"].iterdir()] == [".evenground-unfinished"]
     summary = engine.train(town.imagery, **options).summary
     assert "went on from" in summary["notes"][0]
     assert summary["validation"]["miou_all"] > 0.8

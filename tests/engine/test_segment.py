@@ -186,9 +186,28 @@ def test_torch_and_openvino_agree_and_a_batch_shrinks_when_memory_runs_out():
     assert runtime.batch == 1
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_half_precision_on_cuda_gives_nearly_the_cpu_map(segment, photo):
-    assert (segment(photo, device="cuda") == segment(photo, device="cpu")).mean() > 0.995
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+@needs_cuda
+@pytest.mark.parametrize("precision", ["auto", "full"])
+def test_cuda_gives_nearly_the_cpu_map_in_windows_of_mixed_sizes(segment, tmp_path, precision):
+    photo = scenes.raster(tmp_path / "i.tif", scenes.photo((600, 830)), pixel=0.4)
+    on_cuda, on_cpu = (
+        segment(photo, device=device, precision=precision, window=256) for device in ("cuda", "cpu")
+    )
+    assert (on_cuda == on_cpu).mean() > 0.998
+
+
+@needs_cuda
+def test_values_too_large_for_half_precision_are_mapped_in_full():
+    model, images = find_model("starter"), [np.float32(scenes.photo((64, 64))) * 1000]
+    half, full = (
+        TorchRuntime(networks.load(model.folder), model.card, "cuda", precision)
+        for precision in ("auto", "full")
+    )
+    assert (half.predict(images)[0].classes == full.predict(images)[0].classes).all()
+    assert half.name == full.name
 
 
 def test_mapping_and_auditing_never_import_torch(photo, tmp_path):

@@ -110,7 +110,7 @@ def test_a_long_job_goes_on_after_a_kill_or_a_power_cut_with_the_same_result(
     monkeypatch.setattr(mapping, "LONG", 1)
     work = mapping.Mapper._map
     monkeypatch.setattr(
-        mapping.Mapper, "_map", lambda self, windows: mapped.append(1) or work(self, windows)
+        mapping.Mapper, "_map", lambda *given, **how: mapped.append(1) or work(*given, **how)
     )
     engine.segment(imagery, out=tmp_path / "out", **options)
     assert 1 <= len(mapped) <= 8 * 15 - 8
