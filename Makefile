@@ -47,6 +47,7 @@ zip: .venv/engine
 
 starter: .venv/engine
 	$(BIN)/python recipes/starter.py "$(DATA)" --out resources/starter
+	$(BIN)/python recipes/tutor_head.py "$(DATA)" --out resources/starter
 
 system:
 	$(call apt,$(TEST_PACKAGES))

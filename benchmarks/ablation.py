@@ -1,5 +1,6 @@
 """Take each part of `fair` away, or add one, on pairs that may be trained on. Its defaults come from here."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,17 +15,18 @@ from evenground.engine.adaptation.fair import Parts
 from evenground.engine.learn.settings import Training
 
 PAIRS = [*OWN.items(), ("herault-urban", "abroad")]
+PLAIN = Parts(tutor=False)
 EITHER = {
-    "fair": {},
-    "first layers free": {"parts": Parts(anchored=False)},
-    "with group DRO": {"training": Training(fairness="dro")},
-    "with an SSFair term": {"training": Training(fairness="opportunity")},
+    "fair": {"parts": PLAIN},
+    "first layers free": {"parts": replace(PLAIN, anchored=False)},
+    "with group DRO": {"parts": PLAIN, "training": Training(fairness="dro")},
+    "with an SSFair term": {"parts": PLAIN, "training": Training(fairness="opportunity")},
 }
 UNLABELLED = {
-    "no groups": {"parts": Parts(by_group=False)},
-    "no augmentation": {"parts": Parts(varied=False)},
+    "no groups": {"parts": replace(PLAIN, by_group=False)},
+    "no augmentation": {"parts": replace(PLAIN, varied=False)},
 }
-LABELLED = {"no teacher": {"parts": Parts(teacher=False)}}
+LABELLED = {"no teacher": {"parts": replace(PLAIN, teacher=False)}, "with the tutor": {}}
 
 
 @click.command()

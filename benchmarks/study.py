@@ -149,16 +149,18 @@ def shifts(pair: Pair) -> dict:
     }
 
 
-def with_points(work: Path, seeds: int) -> None:
+def with_points(work: Path, seeds: int, counts: list[int], steps: int | None) -> None:
     places, rows = site("places", work), []
     for seed in range(seeds):
-        for count in COUNTS:
+        for count in counts:
 
             def adapt(count: int = count, seed: int = seed) -> dict:
                 points = trials.random_points(
                     places, count, seed, work / f"points-{count}-{seed}.gpkg"
                 )
-                ready = trials.adapter("starter", places, seed, points=points)
+                ready = trials.adapter(
+                    "starter", places, seed, points=points, training=Training(steps=steps)
+                )
                 return trials.adapted_scores(ready, "fair", {"target": places}, checked=False)
 
             found = remembered(work, f"{count} points, {seed}", adapt)["target"]
@@ -202,15 +204,17 @@ def harmful(work: Path, seeds: int) -> None:
 @click.option("--work", type=Path, default="build/study", show_default=True)
 @click.option("--seeds", default=3)
 @click.option("--part", "parts", multiple=True, default=["pairs", "points", "harmful"])
+@click.option("--points", "counts", multiple=True, default=COUNTS)
 @click.option("--pair", "only", default="", help="Only the pairs with this in their name.")
 @click.option("--loveda", type=Path, help="A full LoveDA folder, to run its pairs instead.")
 @click.option("--encoder", default="resnet50", help="For those.")
-@click.option("--steps", type=int, help="For every fit, to try the benchmark out.")
+@click.option("--steps", type=int, help="For every fit. Otherwise a GPU takes more than a CPU.")
 @click.option("--classes", is_flag=True, help="Also show every class in every group.")
 def main(
     work: Path,
     seeds: int,
     parts: list[str],
+    counts: list[int],
     only: str,
     loveda: Path | None,
     encoder: str,
@@ -244,7 +248,7 @@ def main(
                 f"{pair.name}: " + "; ".join(f"{name} {value:.2f}" for name, value in found.items())
             )
     if "points" in parts and not loveda:
-        with_points(work, seeds)
+        with_points(work, seeds, counts, steps)
     if "harmful" in parts and not loveda:
         harmful(work, seeds)
 

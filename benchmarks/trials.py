@@ -72,6 +72,7 @@ def adapter(
     parts: Parts | None = None, training: Training | None = None,
 ) -> Adapter:  # fmt: skip
     """As `adapt` would set it up."""
+    engine.fetch()
     found, labels, options = find_model(model), None, {"seed": seed}
     names = {land.name for land in found.card.classes}
     if points:
@@ -110,6 +111,7 @@ def adapted_scores(
         adapted = ready.adapt(method, Progress())
         network, objection = adapted.network, adapted.summary["objection"]
     else:
+        ready.engage_tutor(60 * UNHURRIED, Progress())
         network = ready.fit(
             method, labelled and labelled.gathered.examples, 60 * UNHURRIED, Progress(), ""
         )

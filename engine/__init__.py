@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .commands.demo import demo
     from .commands.doctor import doctor
     from .commands.export import export
+    from .commands.fetch import fetch
     from .commands.inspect import inspect
     from .commands.merge import merge
     from .commands.polygons import polygons
@@ -39,6 +40,7 @@ __all__ = [
     "demo",
     "doctor",
     "export",
+    "fetch",
     "inspect",
     "merge",
     "polygons",

@@ -32,7 +32,7 @@ def command(name: str, description: str, *parameters: click.Parameter) -> None:
             key: value for key, value in values.items() if value is not None and value is not False
         }
         with JsonLines() if json else Console() as screen:
-            if name not in ("doctor", "export", "inspect", "polygons"):
+            if name not in ("doctor", "export", "fetch", "inspect", "polygons"):
                 options["on_event"] = screen.event
             status = _report(lambda: getattr(engine, name)(*positional, **options), screen)
         sys.exit(status)
@@ -163,6 +163,7 @@ command(
     ),
 )
 command("demo", "Run the main job on the bundled sample.", group.DEMO_OUT, group.OVERWRITE)
+command("fetch", "Download the tutor (88 MB, once), with which adaptation gains far more.")
 command("doctor", "Test the installation, and print what a bug report needs.")
 
 

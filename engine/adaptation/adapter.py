@@ -20,6 +20,7 @@ from ..learn.settings import Method, Pace, Training
 from ..learn.start import Start
 from ..learn.trainer import GPU_STEPS, find_home
 from ..models.card import HOME, Card
+from ..models.hub import tutor_file
 from ..models.model import Model
 from ..models.networks import placed, save_network
 from ..models.spectral import SpectralNet
@@ -29,9 +30,11 @@ from . import baselines, guards
 from .fair import Fair, Parts
 from .target import FOLDS, Labelled, Target
 from .trial import Trial, run_trial, worst_of
+from .tutor import Tutor, can_tutor
 
 MINUTES = 4.0  # the default budget
 PSEUDO_WEIGHT = 0.5  # beside source data, as CBST and IAST were published
+TUTOR_SHARE = 0.4  # of the budget, at most
 SCATTERED = 200  # labelled pixels a patch, under which labels are points
 
 
@@ -59,24 +62,45 @@ class Adapter:
         self.device, self.seed, self.parts = device, seed, parts or Parts()
         start = Start.from_model(model, model.card.classes)
         self.original, self.card = placed(start.network, device).eval(), start.card
+        self.tutor: Tutor | None = None
 
     def adapt(self, method: Method, progress: Progress, *, candidate: Method = "fair") -> Adapted:
         """`auto` tries the `candidate` and may refuse it. Any other method's result is kept."""
         began, labelled = time.monotonic(), self.target.labelled
         tried = candidate if method == "auto" else method
         seconds = 60 * (self.training.minutes or MINUTES)
+        if tried == "fair" and self.engage_tutor(TUTOR_SHARE * seconds, progress.part(0, 0.35)):
+            seconds, progress = (
+                max(seconds / 2, seconds - (time.monotonic() - began)),
+                progress.part(0.35, 1),
+            )
         if labelled and tried == "fair":
             adapted, objection = self._with_labels(labelled, method == "auto", seconds, progress)
         else:
             adapted, objection = self._without_labels(tried, seconds, progress)
         kept = method != "auto" or not objection
         facts = {"method": method, "tried": tried, "kept": kept, "objection": objection}
+        facts["tutor"] = self.tutor is not None
         summary = jsonable(
             facts | adapted.summary | {"seconds": round(time.monotonic() - began, 1)}
         )
         return (
             replace(adapted, summary=summary) if kept else Adapted(None, self.model.card, summary)
         )
+
+    def engage_tutor(self, seconds: float, progress: Progress) -> bool:
+        """Have the tutor study the ground for `fair`, where it can."""
+        if self.parts.tutor and can_tutor(self.model, self.target):
+            if tutor_file().exists():
+                self.tutor = Tutor(
+                    self.model, self.original, self.target, self._limit(seconds), progress
+                )
+            else:
+                progress.note(
+                    "Adaptation gains far more with the tutor, which is not on this computer. To "
+                    "download it (88 MB), press Repair in the EvenGround panel, or run `evenground fetch`."
+                )
+        return self.tutor is not None
 
     def fit(
         self,
@@ -87,6 +111,9 @@ class Adapter:
         title: str,
     ) -> nn.Module:
         torch.manual_seed(self.seed)
+        parts = self.parts
+        if method == "fair" and self.tutor:
+            labels, parts = self.tutor.labels(labels), replace(parts, teacher=False)
         network, pace, target = copy.deepcopy(self.original), self._pace(labels), self.target
         if method == "norm":
             if not baselines.renormalise(network, target, pace, self.seed):
@@ -96,7 +123,7 @@ class Adapter:
             return network
         loss: Callable[[float], Tensor]
         if method == "fair":
-            loss = Fair(network, target, labels, self.training, pace, self.parts, self.seed)
+            loss = Fair(network, target, labels, self.training, pace, parts, self.seed)
         else:
             kind = baselines.Cbst if method == "cbst" else baselines.Iast
             loss = kind(network, self.card, target, pace, self.seed)
@@ -107,11 +134,10 @@ class Adapter:
                 1 if labels else PSEUDO_WEIGHT,
             )
         steps = self.training.steps or pace.steps * (1 if self.device == "cpu" else GPU_STEPS // 2)
-        seconds = math.inf if self.training.steps and not self.training.minutes else seconds
         fit(
             network,
             loss,
-            Schedule(steps, pace.rate, seconds, pace.encoder_rate, 0),
+            Schedule(steps, pace.rate, self._limit(seconds), pace.encoder_rate, 0),
             progress,
             title=title,
         )
@@ -146,7 +172,8 @@ class Adapter:
             if np.isfinite(before.stability[row])
         }
         card = self._card(calibration=guards.as_modest(before, after, self.card))
-        objection = guards.objection(before, after, self.target.groups, names)
+        advised = self.tutor.labels(None) if self.tutor else None
+        objection = guards.objection(before, after, self.target.groups, names, advised)
         return Adapted(network, card, {"verified": False, "groups": groups}), objection
 
     def _with_labels(
@@ -194,6 +221,10 @@ class Adapter:
             trained_on=[*self.card.trained_on, *labelled.gathered.ground],
         )
 
+    def _limit(self, seconds: float) -> float:
+        """A number of steps alone sets no limit, so that the result is the same on any computer."""
+        return math.inf if self.training.steps and not self.training.minutes else seconds
+
     def _card(self, **changes: object) -> Card:
         name = f"{self.card.name.partition(', adapted to ')[0]}, adapted to {self.target.view.imagery.name}"
         return self.card.model_copy(update={"name": name, **changes})
@@ -203,6 +234,8 @@ class Adapter:
             return Pace(20, 32, 200, 3e-3 if labels else 5e-4, turned=False, noise=0.1)
         if labels is None:
             return Pace(256 if self.card.tile else 128, 2 if self.card.tile else 4, 100, 3e-4, 0.15)
+        if self.tutor and not self.card.tile:
+            return Pace(64, 16, 300, 1e-3, 0.15)
         if labels.label_counts().sum() < SCATTERED * len(labels.patches) and not self.card.tile:
             return Pace(64, 16, 200, 1.5e-3, 0.15)
         return Pace(128, 4, 200, 1e-3, 0.15)

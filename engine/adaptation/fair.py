@@ -29,7 +29,8 @@ HELD = 0.025  # of the encoder's weights: its first layers
 class Parts:
     """What the method is made of. The study's ablation takes each away in turn."""
 
-    teacher: bool = True
+    tutor: bool = True
+    teacher: bool = True  # where there is no tutor
     by_group: bool = True  # batches and thresholds
     varied: bool = True  # the student sees another camera, where the teacher sees the imagery
     anchored: bool = True  # the first layers keep the source's weights

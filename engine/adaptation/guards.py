@@ -1,13 +1,16 @@
 """With no labels: signs that an adapted model has gone wrong. Passing them proves no gain."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.optimize import brentq
 from torch import Tensor, nn
 
 from ..auditing.metrics import SCORED_SHARE, Floats, ratio, tally, total_by
+from ..learn.examples import Examples
 from ..learn.loop import device_of, forward
 from ..models.card import Calibration, Card
 from .target import Target
@@ -15,6 +18,7 @@ from .target import Target
 PATCHES = 32
 COLLAPSE = 0.35  # of a class's share, under which it has collapsed
 MOST_DRIFT = 0.2  # of a group's ground, by which its class mix may move
+MOST_TUTORED_DRIFT = 0.35
 LESS_STABLE = 0.01
 
 
@@ -39,26 +43,42 @@ def look(network: nn.Module, target: Target) -> Look:
         same.append(plain.argmax(1) == turned.argmax(1))
         groups.append(patch.groups[::4, ::4].ravel().astype(int))
     logits, group = torch.cat(rows), np.concatenate(groups)
-    classes = logits.shape[1]
-    counts = tally(group * classes + logits.argmax(1).numpy(), count * classes).reshape(count, -1)[
-        1:
-    ]
-    stable = total_by(group, torch.cat(same).numpy(), count)[1:]
-    sizes = counts.sum(axis=1)
-    return Look(
-        ratio(counts, sizes[:, None]), ratio(stable, sizes), logits[torch.from_numpy(group > 0)]
-    )
+    shares = _shares(group, logits.argmax(1).numpy(), (count - 1, logits.shape[1]))
+    stability = ratio(total_by(group, torch.cat(same).numpy(), count), tally(group, count))[1:]
+    return Look(shares, stability, logits[torch.from_numpy(group > 0)])
 
 
-def objection(before: Look, after: Look, groups: list[str], classes: list[str]) -> str | None:
-    collapsed = (before.shares >= SCORED_SHARE) & (after.shares < COLLAPSE * before.shares)
+def _shares(groups: NDArray[Any], places: NDArray[Any], shape: tuple[int, ...]) -> Floats:
+    """Of each class, from 0, in each group, from 1."""
+    cells = groups.astype(int) * shape[1] + places
+    counts = tally(cells, (shape[0] + 1) * shape[1]).reshape(-1, shape[1])[1:]
+    return ratio(counts, counts.sum(axis=1, keepdims=True))
+
+
+def objection(
+    before: Look,
+    after: Look,
+    groups: list[str],
+    classes: list[str],
+    advised: Examples | None = None,
+) -> str | None:
+    """Where the tutor has `advised`, a class may go that it does not see, and the mix may move more."""
+    due, most_drift = before.shares, MOST_DRIFT
+    if advised:
+        marks = np.concatenate([p.groups.ravel() * (p.labels.ravel() > 0) for p in advised.patches])
+        places = np.concatenate([p.labels.ravel().clip(min=1) - 1 for p in advised.patches])
+        due, most_drift = (
+            np.fmin(due, _shares(marks[::7], places[::7], due.shape)),
+            MOST_TUTORED_DRIFT,
+        )
+    collapsed = (due >= SCORED_SHARE) & (after.shares < COLLAPSE * due)
     drift = np.abs(after.shares - before.shares).sum(axis=1) / 2
     for group, land in np.argwhere(collapsed):
         return (
             f"{classes[land]} fell from {before.shares[group, land]:.0%} to "
             f"{after.shares[group, land]:.0%} of {_ground(groups, group)}"
         )
-    for (group,) in np.argwhere(drift > MOST_DRIFT):
+    for (group,) in np.argwhere(drift > most_drift):
         return f"the mix of classes moved by {drift[group]:.0%} of {_ground(groups, group)}"
     for (group,) in np.argwhere(after.stability < before.stability - LESS_STABLE):
         return f"its map of {_ground(groups, group)} was less stable when the image was turned over"

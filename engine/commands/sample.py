@@ -1,6 +1,7 @@
 """`evenground sample`"""
 
 import secrets
+import string
 from pathlib import Path
 from typing import Unpack
 
@@ -115,7 +116,9 @@ def _scheme(
     metres = min(ground.frame.grid.pixel_metres())
     side = round((options.get("site_size") or SITE_METRES) / metres)
     scheme = Scheme(
-        tag="".join(secrets.choice("ABCDEFGHJKLMNPQRSTUVWXYZ") for _ in range(4)),
+        tag="".join(
+            secrets.choice(sorted(set(string.ascii_uppercase) - set("IO"))) for _ in range(4)
+        ),
         seed=options.get("seed", 0),
         classes=ground.classes,
         blocks=ground.blocks,

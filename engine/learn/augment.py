@@ -47,12 +47,11 @@ def _vary_colour(image: Tensor, rng: np.random.Generator, strength: float) -> Te
 
 
 def _vary_optics(image: Tensor, rng: np.random.Generator, strength: float) -> Tensor:
-    softened = photo.gaussian_blur(image, [7, 7], [rng.uniform(0.4, 1.3)])
-    chance = rng.random()
-    if chance < 0.35 * strength:
-        image = softened
-    elif chance < 0.6 * strength:
-        image = image + (image - softened) * rng.uniform(0.3, 1.5)
+    blur, chance = rng.uniform(0.4, 1.3), rng.random()
+    if chance < 0.6 * strength:
+        softened = photo.gaussian_blur(image, [7, 7], [blur])
+        sharper = chance >= 0.35 * strength
+        image = image + (image - softened) * rng.uniform(0.3, 1.5) if sharper else softened
     if rng.random() < 0.3 * strength:
         grain = rng.standard_normal((int(rng.choice([1, 3])), *image.shape[1:]), dtype=np.float32)
         image = image + torch.from_numpy(grain) * rng.uniform(0, 0.025)

@@ -12,6 +12,7 @@ from ... import __version__
 from ..errors import InputError
 from ..paths import cache_folder
 from .card import CARD, CONFIG, WEIGHTS, Card
+from .hub import download
 from .model import damaged
 
 FLAIR = "flair"
@@ -73,26 +74,13 @@ def _local(source: str) -> Path:
     if path.is_file() or (path / CONFIG).is_file():
         return path
     if source == FLAIR:
-        return _download(FLAIR_REPOSITORY, FLAIR_REVISION, [FLAIR_FILE]) / FLAIR_FILE
+        return download(FLAIR_REPOSITORY, FLAIR_REVISION, [FLAIR_FILE]) / FLAIR_FILE
     if hub := _HUB.fullmatch(source):
-        return _download(hub[1], hub[2] or "main", [CONFIG, WEIGHTS, CARD, TRANSFORMS])
+        return download(hub[1], hub[2] or "main", [CONFIG, WEIGHTS, CARD, TRANSFORMS])
     raise InputError(
         f"The model {source} {f'has no {CONFIG}' if path.exists() else 'does not exist'}.",
         "Give starter, flair, a model folder, an .onnx or .pth file, or hf:OWNER/NAME for Hugging Face.",
     )
-
-
-def _download(repository: str, revision: str, files: list[str]) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-
-    try:
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=files))
-    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
-        raise InputError(
-            f"{repository} could not be downloaded from Hugging Face.",
-            f"Check its name and the connection, or download {files[0]} elsewhere and give its path.",
-        ) from error
 
 
 def _json(path: Path) -> dict[str, Any]:

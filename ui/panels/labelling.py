@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from functools import partial
 from typing import Callable
 
@@ -23,7 +24,7 @@ from ..resources import tr
 from ..results import OURS
 from . import widgets as w
 
-KEYS = "1234567890ABCDFGHIJKLMNOPQRSTUVWYZ"
+KEYS = "1234567890" + "".join(key for key in string.ascii_uppercase if key not in "EX")
 CANT_TELL, EDGE = "X", "E"
 
 
