@@ -36,7 +36,7 @@ def answer(site: FieldSite, path: Path) -> None:
         )
 
 
-def loop(site: FieldSite, adapt: bool, seed: int) -> dict:
+def loop(site: FieldSite, adapt: bool, seed: int, steps: int | None) -> dict:
     common = {"group_field": site.group_field, "seed": seed}
     with TemporaryDirectory() as scratch:
         start = {} if adapt else {"classes": site.folder / "classes.csv"}
@@ -45,7 +45,7 @@ def loop(site: FieldSite, adapt: bool, seed: int) -> dict:
             source, site.districts, out=Path(scratch, "field"), points=POINTS, **start, **common
         )
         answer(site, path := field.folder / "field.gpkg")
-        how = {"adapt": "auto", "minutes": UNHURRIED} if adapt else {}
+        how = {"adapt": "auto", "minutes": UNHURRIED, "steps": steps} if adapt else {}
         result = engine.run(
             site.imagery, site.districts, out=Path(scratch, "run"), reference=path, **how, **common
         )
@@ -89,14 +89,16 @@ def loop(site: FieldSite, adapt: bool, seed: int) -> dict:
 @click.option("--work", type=Path, default="build/study", show_default=True)
 @click.option("--raleigh", default=20, help="Samples.")
 @click.option("--places", default=3, help="Samples.")
-def main(work: Path, **samples: int) -> None:
+@click.option("--steps", type=int, help="For each fit on places.")
+def main(work: Path, steps: int | None, **samples: int) -> None:
+    engine.fetch()
     for name, count in samples.items():
         site, rows = field_site(name, work), []
         for seed in range(count):
             found = remembered(
                 work,
                 f"loop on {name}, {seed}",
-                lambda n=name, s=site, seed=seed: loop(s, n == "places", seed),
+                lambda n=name, s=site, seed=seed: loop(s, n == "places", seed, steps),
             )
             rows += [{"ground": group, **row} for group, row in found.items()]
         if rows:

@@ -20,7 +20,7 @@ from ..learn.settings import Method, Pace, Training
 from ..learn.start import Start
 from ..learn.trainer import GPU_STEPS, find_home
 from ..models.card import HOME, Card
-from ..models.hub import tutor_file
+from ..models.hub import FETCH, tutor_file
 from ..models.model import Model
 from ..models.networks import placed, save_network
 from ..models.spectral import SpectralNet
@@ -97,8 +97,7 @@ class Adapter:
                 )
             else:
                 progress.note(
-                    "Adaptation gains far more with the tutor, which is not on this computer. To "
-                    "download it (88 MB), press Repair in the EvenGround panel, or run `evenground fetch`."
+                    f"Adaptation gains far more with the tutor (88 MB), which is not here. {FETCH}"
                 )
         return self.tutor is not None
 

@@ -15,14 +15,15 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..errors import InputError
 from ..inputs.bands import RGB
 from ..learn.examples import Examples, Patch
 from ..learn.gather import CORE, RIM
 from ..learn.loop import device_of, forward
 from ..learn.losses import Pixels, cross_entropy
 from ..models.card import IMAGENET, TUTOR_HEAD, Card
-from ..models.hub import TUTOR, tutor_file
-from ..models.model import Model, damaged
+from ..models.hub import FETCH, TUTOR, tutor_file
+from ..models.model import Model
 from ..progress import Progress
 from .target import Target
 
@@ -42,7 +43,7 @@ class Encoder(nn.Module):
         try:
             self.tokens.load_state_dict(load_file(tutor_file()))
         except (SafetensorError, RuntimeError) as error:
-            raise damaged(tutor_file(), error) from error
+            raise InputError(f"The tutor {tutor_file()} is damaged.", FETCH) from error
         self.order = [card.bands.index(band) for band in RGB]
         own, usual = np.array([card.mean, card.std]), np.array([IMAGENET["mean"], IMAGENET["std"]])
         gain, lift = own[1, self.order] / usual[1], (own[0, self.order] - usual[0]) / usual[1]

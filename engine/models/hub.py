@@ -8,6 +8,10 @@ from .card import WEIGHTS
 
 TUTOR = "vit_small_patch14_reg4_dinov2.lvd142m"
 TUTOR_REVISION = "c04b5193082a8d5b0c4856c7937384a48136c5de"  # pragma: allowlist secret
+TUTOR_SHA256 = (
+    "dca70548ecd7b03ffba6172c4db403014511b5ee6073f9fca72ba9e6e602a25d"  # pragma: allowlist secret
+)
+FETCH = "In the EvenGround panel, choose Engine > Download the tutor, or run `evenground fetch`."
 
 
 def download(repository: str, revision: str, files: list[str], into: Path | None = None) -> Path:

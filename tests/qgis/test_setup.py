@@ -36,6 +36,12 @@ installer = Installer(Path(sys.argv[2]), QgsProcessingFeedback(), Path(sys.argv[
 with installer.alone():
     installer.install("mapping", "index")
 """
+FETCHING = """
+import os, pathlib, sys
+if "fetch" in sys.argv:
+    (folder := pathlib.Path(os.environ["EVENGROUND_CACHE"], "tutor")).mkdir(parents=True)
+    (folder / "weights").touch()
+"""
 
 
 def wheel(name):
@@ -194,6 +200,8 @@ def test_an_engine_that_fails_its_import_test_is_never_used(installer):
 def test_a_bundle_sets_up_another_computer_with_no_network(installer, proxy, module, tmp_path):
     bundle, path = module("ui.setup.bundle"), tmp_path / "engine é.zip"
     installer.install("mapping", "index")
+    (installer.root / "launch.py").write_text(FETCHING)
+    installer.fetch_tutor()
     bundle.write_bundle(installer, path)
     shutil.rmtree(installer.home)
     proxy.logins.clear()
@@ -204,6 +212,7 @@ def test_a_bundle_sets_up_another_computer_with_no_network(installer, proxy, mod
             bundle.install_bundle(other, tmp_path / "cut.zip")
         bundle.install_bundle(other, path)
     assert json.loads((other.home / "ready.json").read_bytes())["parts"] == ["mapping"]
+    assert (other.home / "models/tutor/weights").exists()
     assert not proxy.logins
 
 

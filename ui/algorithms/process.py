@@ -13,7 +13,13 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from ..processes import run_program
 from ..resources import duration, tr
-from ..setup.interpreter import clean_environment, engine_command, engine_python
+from ..setup.interpreter import (
+    chosen_python,
+    engine_command,
+    engine_environment,
+    engine_python,
+    home,
+)
 
 
 def run_engine(
@@ -29,7 +35,7 @@ def run_engine(
         try:
             status = run_program(
                 [*engine_command(python, command), *arguments],
-                clean_environment(),
+                engine_environment(None if chosen_python() else home()),
                 lambda line: _relay(line, feedback, last),
                 feedback.isCanceled,
                 log,

@@ -15,7 +15,15 @@ from ..resources import tr
 from . import parameters as p
 from .base import Algorithm, Values
 
-ACTIONS = ["install", "install mapping", "repair", "remove", "make bundle", "install bundle"]
+ACTIONS = [
+    "install",
+    "install mapping",
+    "repair",
+    "remove",
+    "make bundle",
+    "install bundle",
+    "fetch tutor",
+]
 
 
 class Setup(Algorithm):
@@ -50,6 +58,10 @@ class Setup(Algorithm):
         with installer.alone():
             if action == "remove":
                 installer.remove()
+            elif action == "fetch tutor":
+                if not interpreter.engine_python():
+                    raise QgsProcessingException(tr("Set the engine up on this computer first."))
+                installer.fetch_tutor(interpreter.chosen_python())
             elif action == "make bundle":
                 bundle.write_bundle(installer, Path(file))
             elif action == "install bundle":
@@ -60,4 +72,5 @@ class Setup(Algorithm):
                 installer.install(systems.MAPPING, torch)
                 if action != "install mapping" and torch != systems.NO_LEARNING:
                     installer.install(systems.LEARNING, torch)
+                    installer.fetch_tutor()
         return {"FOLDER": str(installer.home)}

@@ -87,6 +87,7 @@ class EnginePanel(QWidget):
         menu = QMenu(self)
         for title, action in (
             (tr("Repair"), lambda: self.act({"ACTION": "repair"})),
+            (tr("Download the tutor (88 MB)"), lambda: self.act({"ACTION": "fetch tutor"})),
             (tr("Remove"), self._remove),
             (
                 tr("Set up from an offline bundle…"),

@@ -13,7 +13,7 @@ from qgis.core import QgsProcessingException
 
 from ..resources import tr
 from .installer import Installer
-from .interpreter import pins, ready_parts
+from .interpreter import MODELS, pins, ready_parts
 
 MANIFEST = "evenground-bundle.json"
 
@@ -28,7 +28,7 @@ def write_bundle(installer: Installer, path: Path) -> None:
     files.update(
         {
             p.relative_to(home).as_posix(): p
-            for name in ("uv/bin", "python")
+            for name in ("uv/bin", "python", f"{MODELS}/tutor")
             for p in (home / name).rglob("*")
         }
     )
@@ -79,9 +79,9 @@ def install_bundle(installer: Installer, path: Path) -> None:
         raise QgsProcessingException(
             tr("{} is not a whole EvenGround bundle.").format(path.name)
         ) from error
-    installer.remove("uv", "python")
-    for name in ("uv", "python"):
+    for name in ("uv", "python", MODELS):
         if (unpacked / name).exists():
+            installer.remove(name)
             (unpacked / name).rename(installer.home / name)
     missing = tr("This computer needs Python {}, as the one that made the bundle had.").format(
         facts["python"]

@@ -23,16 +23,18 @@ from ..processes import run_program
 from ..resources import ROOT, tr
 from .interpreter import (
     ENVIRONMENT,
+    MODELS,
     READY,
     clean_environment,
     engine_command,
+    engine_environment,
     pins,
     proxy_variables,
     ready_parts,
 )
-from .systems import FITTING, MAPPING, UV_VERSION, System
+from .systems import FITTING, MAPPING, TUTOR_MB, UV_VERSION, System
 
-OURS = (READY, ENVIRONMENT, "cache", "python", "uv", "unpacking")
+OURS = (READY, ENVIRONMENT, MODELS, "cache", "python", "uv", "unpacking")
 LOGIN = re.compile(r"://[^/\s]*@")
 
 
@@ -101,6 +103,16 @@ class Installer:
             expected=disk,
         )
         self.approve([*ready, part])
+
+    def fetch_tutor(self, own_python: str | None = None) -> None:
+        """For the engine here, or for the user's own. All else works if this fails."""
+        self.feedback.setProgressText(tr("Downloading the tutor"))
+        fault = tr(
+            "The engine works, but its tutor, which makes adapting much better, could not be "
+            "downloaded from Hugging Face. To try again, choose Engine > Download the tutor."
+        )
+        command = engine_command(own_python or self.python, "fetch", self.root)
+        self._run(command, engine_environment(None if own_python else self.home), fault, TUTOR_MB)
 
     def new_environment(self, version: str | None = None, offline: str | None = None) -> None:
         """With `offline`, nothing is downloaded, and that is the message if Python is lacking."""

@@ -17,7 +17,7 @@ from ..resources import ROOT
 from .systems import MAPPING, System
 
 SETTING = "evenground/python"
-READY, ENVIRONMENT = "ready.json", "environment"
+READY, ENVIRONMENT, MODELS = "ready.json", "environment", "models"
 INHERITED_FROM_QGIS = (
     *("PYTHON", "VIRTUAL_ENV", "CONDA_", "PROJ_", "GDAL_DATA", "GDAL_DRIVER_PATH", "GEOTIFF_CSV"),
     *("QGIS_", "QT_", "LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_"),
@@ -61,6 +61,11 @@ def engine_python() -> str | None:
 def engine_command(python: str | Path, command: str, root: Path = ROOT) -> list[str]:
     """It runs the plugin's own copy of the engine, so that the two are always of one release."""
     return [str(python), "-I", "-X", "utf8", str(root / "launch.py"), command, "--json"]
+
+
+def engine_environment(folder: Path | None) -> dict[str, str]:
+    """An engine that was set up in a `folder` keeps its downloads there too."""
+    return {**clean_environment(), **({"EVENGROUND_CACHE": str(folder / MODELS)} if folder else {})}
 
 
 def clean_environment(inherited: Mapping[str, str] = os.environ) -> dict[str, str]:

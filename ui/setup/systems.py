@@ -10,6 +10,7 @@ from pathlib import Path
 
 UV_VERSION = "0.14.0"
 UV_RELEASES = "https://github.com/astral-sh/uv/releases/download"
+TUTOR_MB = 88
 MAPPING, LEARNING = "mapping", "learning"
 FITTING, FROM_INDEX, NO_LEARNING = "fitting", "index", "none"  # which build of torch
 
@@ -67,8 +68,8 @@ class System:
         return f"{UV_RELEASES}/{UV_VERSION}/uv-{machine}-{rest.get(self.name, 'unknown-linux-gnu.tar.gz')}"
 
     def megabytes(self, part: str, torch: str) -> tuple[int, int]:
-        """About how much a part downloads, and then takes on disk."""
+        """About how much a part downloads, and then takes on disk. Learning brings the tutor."""
         if part == MAPPING:
             return 250, 1000
         cuda = shutil.which("nvidia-smi") if torch == FITTING else self.name == "Linux"
-        return (3100, 5500) if cuda else (200, 1000)
+        return (3200, 5600) if cuda else (300, 1100)
