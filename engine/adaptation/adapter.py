@@ -30,7 +30,7 @@ from . import baselines, guards
 from .fair import Fair, Parts
 from .target import FOLDS, Labelled, Target
 from .trial import Trial, run_trial, worst_of
-from .tutor import Tutor, can_tutor
+from .tutor import CREDIT, Tutor, can_tutor
 
 MINUTES = 4.0  # the default budget
 PSEUDO_WEIGHT = 0.5  # beside source data, as CBST and IAST were published
@@ -226,7 +226,8 @@ class Adapter:
 
     def _card(self, **changes: object) -> Card:
         name = f"{self.card.name.partition(', adapted to ')[0]}, adapted to {self.target.view.imagery.name}"
-        return self.card.model_copy(update={"name": name, **changes})
+        named = list(dict.fromkeys([*self.card.credits, *[CREDIT] * bool(self.tutor)]))
+        return self.card.model_copy(update={"name": name, "credits": named, **changes})
 
     def _pace(self, labels: Examples | None) -> Pace:
         if isinstance(self.original, SpectralNet):

@@ -27,6 +27,7 @@ from ..models.model import Model
 from ..progress import Progress
 from .target import Target
 
+CREDIT = "Adapted with the help of DINOv2, by Oquab, Darcet and others at Meta (Apache 2.0)"
 FINEST, COARSEST = 8, 16  # pixels of the imagery to a side of one of the tutor's tokens
 TOKENS = 170_000  # that are computed in all: over a minute on two cores
 MOST_LABELS = 30_000  # pixels that a head is fitted to
