@@ -75,7 +75,9 @@ def adapted_model(
     found = adapted.summary | {
         "scored": place.labels is not None and work.summary["command"] == "run"
     }
-    work.summary.update(adaptation=found | {"sentence": sentence(found)}, device=device)
+    work.summary["adaptation"] = found | {"sentence": sentence(found)}
+    if "model" not in work.summary:  # else a map has been made, and names what made it
+        work.summary["device"] = device
     if adapted.network is None:
         return None
     with progress.part(0.98, 1).stage("Saving the model"):

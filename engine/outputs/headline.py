@@ -110,10 +110,16 @@ def _what_next(summary: Summary, table: pd.DataFrame) -> str:
             + ", and correct the map or add labels there before it is used for decisions."
         )
     count = summary["verdicts"]
-    if (
-        summary["overall"]["evidence"] == "patches"
-        or count[NOT_MEASURED] + count[TOO_LITTLE] > len(table) / 2
-    ):
+    kind, thin = (
+        summary["overall"]["evidence"],
+        count[NOT_MEASURED] + count[TOO_LITTLE] > len(table) / 2,
+    )
+    if kind == "sample" and thin:
+        return (
+            "Next, top the sample up for narrower intervals; to judge single districts, "
+            "draw a sample by district."
+        )
+    if kind == "patches" or thin:
         return (
             "Next, label a random sample of points across the "
             "districts, so that the figures can speak for all of them."

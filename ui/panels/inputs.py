@@ -42,7 +42,7 @@ class Inputs(Rows):
         )
         self._add_reference()
         self.adapt = self.add(
-            "adapt", "", QCheckBox(tr("&Adapt the model to this place")), self.is_mapping,
+            "adapt", "", QCheckBox(tr("&Adapt to this place")), self.is_mapping,
             tip=tr("The result is checked, and the original model is kept if it is no better."),
         )  # fmt: skip
         self.folder = self.add("folder", tr("&Save in"), w.file(None))
