@@ -6,6 +6,7 @@ It is DINOv2, left as published. Only a linear head on it is learnt, which takes
 import math
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import timm
@@ -40,7 +41,7 @@ EVENING = 0.75  # 1 would give every class the same weight
 class Encoder(nn.Module):
     def __init__(self, card: Card) -> None:
         super().__init__()
-        self.tokens = timm.create_model(TUTOR, dynamic_img_size=True).eval()
+        self.tokens: Any = timm.create_model(TUTOR, dynamic_img_size=True).eval()
         try:
             self.tokens.load_state_dict(load_file(tutor_file()))
         except (SafetensorError, RuntimeError) as error:
