@@ -15,9 +15,9 @@ BLOCKS = 2**HALVINGS  # in each district
 LEAST_BLOCKS, LEAST_POINTS, LEAST_DISTRICTS = 10, 30, 3
 CLUMPS_PER_BLOCK = 3  # a block that is smaller is not independent of its neighbours
 SPILL = 0.8  # variance that neighbouring blocks hide, per square root of a clump's share of one
-REST_UNITS = 32
+REST_UNITS, MOST_UNITS = 32, 2000
 STEP = 0.9  # of a unit that is left out: all of it could take a scored class with it
-BATCH_VALUES = 4_000_000
+BATCH_VALUES = 1_000_000
 
 
 class BlockEvidence:
@@ -33,9 +33,7 @@ class BlockEvidence:
         points: bool,
     ) -> None:
         self.maps, self.classes, self.order, self.points = maps, classes, order, points
-        rows = counts.rows.assign(block=_split(counts.rows))
-        keys = ["district", "block", "shared", "reference", *maps]
-        self.counts = Counts(rows.groupby(keys, as_index=False)["n"].sum(), counts.overlaps)
+        self.counts = counts.totals(["shared", "reference", *maps], block=_split)
         self.sizes = self.counts.by_district(len(order))
         self.clump = self._clump()
 
@@ -75,11 +73,23 @@ class BlockEvidence:
             rows, weights = rows[weights > 0], weights[weights > 0]
             many = np.count_nonzero(self.sizes[districts]) >= LEAST_DISTRICTS
             unit, names = pd.factorize(
-                rows["district"] if many else rows["district"] * BLOCKS + rows["block"]
+                self._dealt(districts)[rows["district"]]
+                if many
+                else rows["district"] * BLOCKS + rows["block"]
             )
             sides.append(self._matrices(rows, unit, len(names), weights)[None])
             bases.append("districts" if many else "blocks")
         return self._jackknife(sides, bases)
+
+    def _dealt(self, districts: Mask) -> NDArray[np.intp]:
+        """Each district's unit: its own, or one shared at random where there are very many."""
+        some, units = (
+            np.flatnonzero(districts & (self.sizes > 0)),
+            np.zeros(len(districts), np.intp),
+        )
+        turns = np.random.default_rng(0).permutation(len(some))
+        units[some[np.argsort(self.order[some])]] = turns % MOST_UNITS
+        return units
 
     def _jackknife(self, sides: list[Floats], bases: list[str]) -> Draws:
         """Each side is scope, unit, map, reference class, map class."""

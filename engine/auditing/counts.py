@@ -12,15 +12,18 @@ from rasterio.windows import Window
 
 from ..inputs.grid import Grid, Shapes
 from ..progress import Progress
-from ..workers import in_parallel
+from ..workers import in_parallel, in_threads
 from .metrics import total_by
 from .zones import Zones
 
 WINDOW = 1024
 CELLS = 1024  # about the most in one district
 ALL_CELLS = 1_000_000
+ROWS_AT_ONCE = 500_000
+MERGED = 16  # windows whose rows are joined early, since many small arrays fragment memory
 Labels = list[NDArray[np.uint8]]
 Columns = dict[str, NDArray[Any]]
+Part = tuple[Columns, NDArray[np.int32]]  # rows, and the overlaps that they refer to
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,20 @@ class Counts:
 
     def where(self, keep: pd.Series | NDArray[np.bool_], **changes: object) -> "Counts":
         return Counts(self.rows.assign(**changes)[keep], self.overlaps)
+
+    def totals(
+        self, keys: list[str], **derived: Callable[[pd.DataFrame], NDArray[np.int64]]
+    ) -> "Counts":
+        """Summed by district and `keys`. A few districts are taken at a time, to spare memory."""
+        districts = self.rows["district"].to_numpy()
+        step = 1 + int(districts.max(initial=0)) * ROWS_AT_ONCE // max(len(districts), 1)
+
+        def summed(first: int) -> pd.DataFrame:
+            rows = self.rows[(districts >= first) & (districts < first + step)].assign(**derived)
+            return rows.groupby(["district", *derived, *keys], as_index=False)["n"].sum()
+
+        parts = in_threads(summed, range(0, districts.max(initial=0) + 1, step), 2)
+        return Counts(pd.concat(parts, ignore_index=True), self.overlaps)
 
     def once_in(self, districts: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Each row's weight, such that ground in any of `districts` counts exactly once."""
@@ -66,11 +83,11 @@ def count_pixels(
 ) -> Counts:
     """Count the labels that `read` gives for each window. `seen` is shown the first two, in order."""
     windows = grid.windows((size, size), zones.shapes, within)
-    levels = _cell_levels(zones.shapes, grid) if cells else np.full(len(zones.shapes), 30)
+    levels = _cell_levels(zones.shapes, grid) if cells else np.full(len(zones.shapes), 30, np.int32)
 
     shown = 2 if seen else 0
 
-    def count(window: Window) -> tuple[Labels, tuple[Columns, NDArray[np.int32]]]:
+    def count(window: Window) -> tuple[Labels, Part]:
         labels, (numbers, layers) = read(window), zones.local_layers(window)
         cell = 1 << int(levels[zones.near(window)].min(initial=30))
         starts = np.zeros((window.height, window.width), bool)
@@ -101,15 +118,17 @@ def count_pixels(
 
     parts = []
     with progress.stage(title) as advance:
-        for window, (labels, part) in zip(windows, in_parallel(count, windows), strict=True):
+        for done, (labels, part) in enumerate(in_parallel(count, windows), 1):
             parts.append(part)
+            if done % MERGED == 0:
+                parts[-MERGED:] = [_merged(parts[-MERGED:])]
             if seen:
-                seen(window, labels)
-            advance(len(parts) / len(windows))
+                seen(windows[done - 1], labels)
+            advance(done / len(windows))
     return joined(parts) if parts else Counts.empty(names)
 
 
-def spread(layers: list[NDArray[np.int32]], columns: Columns) -> tuple[Columns, NDArray[np.int32]]:
+def spread(layers: list[NDArray[np.int32]], columns: Columns) -> Part:
     """Give each row to every district that holds it, and note which districts share it."""
     stack = np.stack(layers, axis=1)
     shared, overlaps = np.zeros(len(stack), np.int64), stack[:0]
@@ -123,7 +142,12 @@ def spread(layers: list[NDArray[np.int32]], columns: Columns) -> tuple[Columns, 
     return rows | {name: values[row] for name, values in columns.items()}, overlaps
 
 
-def joined(parts: list[tuple[Columns, NDArray[np.int32]]]) -> Counts:
+def joined(parts: list[Part]) -> Counts:
+    columns, overlaps = _merged(parts)
+    return Counts(pd.DataFrame(columns, copy=False), overlaps)
+
+
+def _merged(parts: list[Part]) -> Part:
     depth, before = max(overlaps.shape[1] for _, overlaps in parts), 0
     for rows, overlaps in parts:
         rows["shared"] += (rows["shared"] > 0) * before
@@ -132,7 +156,7 @@ def joined(parts: list[tuple[Columns, NDArray[np.int32]]]) -> Counts:
         name: np.concatenate([rows.pop(name) for rows, _ in parts]) for name in list(parts[0][0])
     }
     padded = [np.pad(overlaps, ((0, 0), (0, depth - overlaps.shape[1]))) for _, overlaps in parts]
-    return Counts(pd.DataFrame(columns, copy=False), np.concatenate(padded))
+    return columns, np.concatenate(padded)
 
 
 def _summed(rows: Columns) -> Columns:
@@ -159,11 +183,11 @@ def _summed(rows: Columns) -> Columns:
     return kept | {"n": np.bincount(group, amounts).astype(np.int64)}
 
 
-def _cell_levels(shapes: Shapes, grid: Grid) -> NDArray[np.int64]:
+def _cell_levels(shapes: Shapes, grid: Grid) -> NDArray[np.int32]:
     """For each district, the power of two that is the side of its cells."""
     left, top, right, bottom = (
         np.nan_to_num(shapely.bounds(shapes)).clip(0, [grid.width, grid.height] * 2).T
     )
     area = np.minimum(shapely.area(shapes), (right - left) * (bottom - top))
     cells = np.clip(ALL_CELLS / len(shapes), 64, CELLS)
-    return np.ceil(np.log2(np.maximum(area / cells, 1)) / 2).astype(np.int64)
+    return np.ceil(np.log2(np.maximum(area / cells, 1)) / 2).astype(np.int32)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ..workers import in_threads
 from .blocks import BlockEvidence
 from .draws import Draws, Estimate
 from .figures import Figures, Rules, Scope
@@ -97,9 +98,15 @@ def _measure(
     measures = Measures(
         {}, np.zeros(shape, bool), np.zeros(shape), np.full(count, np.nan), matrices
     )
-    for rows, drawn in draws:
-        scope = Scope(drawn, rules)
-        measures.keep(rows, scope.own(spread=in_full) | scope.gaps(by_class=True))
+
+    def measured(
+        part: tuple[NDArray[np.intp], Draws],
+    ) -> tuple[NDArray[np.intp], Draws, Scope, Figures]:
+        scope = Scope(part[1], rules)
+        return *part, scope, scope.own(spread=in_full) | scope.gaps(by_class=True)
+
+    for rows, drawn, scope, figures in in_threads(measured, draws, 2):
+        measures.keep(rows, figures)
         measures.scored[rows], measures.tallies[rows] = scope.scored[:, 0, 0], drawn.tallies[:, 0]
         measures.covered[rows] = scope.covered()[:, 0]
         if in_full:

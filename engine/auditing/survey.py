@@ -49,8 +49,7 @@ class Survey:
         districts: Districts,
     ) -> "Survey":
         """From counts on the map's own grid, in whose pixels `shapes` are the districts."""
-        keys = ["district", "shared", "map"]
-        counts = Counts(counts.rows.groupby(keys, as_index=False)["n"].sum(), counts.overlaps)
+        counts = counts.totals(["shared", "map"])
         counted, mapped = (
             counts.by_district(len(shapes)),
             counts.by_district(len(shapes), counts.rows["map"] > 0),

@@ -1,4 +1,7 @@
+from unittest.mock import patch
+
 import numpy as np
+import pandas as pd
 import scenes
 import shapely
 from affine import Affine
@@ -6,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
 
-from evenground.engine.auditing.counts import count_pixels
+from evenground.engine.auditing.blocks import BlockEvidence
+from evenground.engine.auditing.counts import Counts, count_pixels
+from evenground.engine.auditing.metrics import accuracy
 from evenground.engine.auditing.zones import Zones
 from evenground.engine.inputs.grid import Grid
 from evenground.engine.progress import Progress
@@ -59,3 +64,26 @@ def test_a_partition_adds_up_to_the_whole_and_its_cells_ignore_the_window(seed, 
     )
     assert small.sum() == LABELS.size
     assert small.equals(large)
+
+
+@given(st.integers(0, 999), st.integers(1, 3000))
+def test_totals_ignore_how_many_rows_are_summed_at_once(seed, at_once):
+    counts = count(blobs(seed, 7), 32)
+    with patch("evenground.engine.auditing.counts.ROWS_AT_ONCE", at_once):
+        found = counts.totals(["map"]).rows
+    assert found.equals(counts.rows.groupby(["district", "map"], as_index=False)["n"].sum())
+
+
+def test_very_many_districts_share_units_and_keep_their_standard_error():
+    number, rng = 9000, np.random.default_rng(0)
+    right = (np.linspace(20, 70, number) + rng.integers(0, 20, number)).astype(int)
+    same = {"district": np.arange(number), "shared": 0, "reference": 1, "x": 0, "y": 0}
+    rows = pd.concat(
+        pd.DataFrame(same | {"map": land, "n": n}) for land, n in ((1, right), (2, 100 - right))
+    )
+    counts, everywhere = Counts(rows, np.zeros((0, 1), np.int32)), np.ones(number, bool)
+    evidence = BlockEvidence(counts, ["map"], 2, np.arange(number), points=False)
+    draws = evidence.between(everywhere, ~everywhere)
+    error = draws.estimate(accuracy(draws.counts[:, :, 0, 0])).error[0]
+    assert draws.units[0, 0] < number
+    assert abs(error / (right.std() / 100 / number**0.5) - 1) < 0.06
