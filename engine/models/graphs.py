@@ -13,6 +13,7 @@ from .card import Card
 # Left alone, OpenVINO picks 16 bits on some processors, and maps would differ by laptop.
 SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False}
 core = cache(ov.Core)
+PLANES = "planes of classes"
 
 
 def compiled(graph: ov.Model, shape: tuple[int, ...] | None = None) -> ov.CompiledModel:
@@ -20,6 +21,10 @@ def compiled(graph: ov.Model, shape: tuple[int, ...] | None = None) -> ov.Compil
     if shape:
         graph = graph.clone()
         graph.reshape([1, *shape])
+        for node in graph.get_ordered_ops():
+            if node.friendly_name == PLANES:  # a split across images copies nothing
+                images = ops.reshape(node.input_value(0), np.array([-1, 1, 0, 0]), True)
+                node.set_arguments([images, ops.constant(np.int64(0))])
     return core().compile_model(graph, "CPU", SETTINGS)
 
 
@@ -42,7 +47,7 @@ def with_decision(graph: ov.Model, card: Card) -> ov.Model:
     if card.probabilities:
         logits = ops.log(ops.maximum(logits, np.float32(1e-12)))
     # Plane by plane, all of this fuses into one pass; sums across a few channels are far slower.
-    planes = ops.split(logits, axis, count).outputs()
+    planes = ops.split(logits, axis, count, name=PLANES).outputs()
     planes = [planes[channel] for channel in card.outputs or range(len(card.classes))]
     shifts = np.array(card.calibration.shift or [0] * len(planes), np.float32)
     best, classes, lift = planes[0], ops.constant(0 * one), ops.constant(shifts[0])
