@@ -58,9 +58,9 @@ GEOAI = """
 import functools, json, sys, torch, safetensors.torch, geoai.train
 config, weights = json.load(open(sys.argv[1] + "/config.json")), sys.argv[3] + ".pth"
 torch.save(safetensors.torch.load_file(sys.argv[1] + "/model.safetensors"), weights)
-layout = {name: config[name] for name in ("encoder_name", "encoder_depth", "decoder_channels")}
+layout = {name: config[name] for name in ("encoder_depth", "decoder_channels")}
 geoai.train.get_smp_model = functools.partial(geoai.train.get_smp_model, **layout)
-geoai.train.semantic_segmentation(*sys.argv[2:], weights, num_classes=7, quiet=True)
+geoai.train.semantic_segmentation(*sys.argv[2:], weights, "unet", config["encoder_name"], num_classes=7, quiet=True)
 """
 # A child's peak memory would count this process's too, so it is started from a small one.
 MEASURED = """

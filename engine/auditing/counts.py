@@ -19,7 +19,7 @@ from .zones import Zones
 WINDOW = 1024
 CELLS = 1024  # about the most in one district
 ALL_CELLS = 1_000_000
-ROWS_AT_ONCE = 500_000
+ROWS_AT_ONCE = 100_000
 MERGED = 16  # windows whose rows are joined early, since many small arrays fragment memory
 Labels = list[NDArray[np.uint8]]
 Columns = dict[str, NDArray[Any]]

@@ -23,6 +23,7 @@ from ..workers import CORES, in_threads
 Writer = Callable[[Window, NDArray[np.uint8]], None]
 TILE = 512
 SHRINK = 4  # from one overview to the next
+CHECKED = 8  # windows that are read back in one opening, so that they do not fill GDAL's cache
 SMALL = 4096  # pixels a side, up to which QGIS needs no overviews
 
 
@@ -76,7 +77,8 @@ def write_raster(
     with _writing(path):
         _fold(folded)
         # GDAL only logs a failure to flush, so a full disk could leave a file that looks whole.
-        shares = [list(written.items())[start::CORES] for start in range(min(CORES, len(written)))]
+        counts = list(written.items())
+        shares = (counts[start : start + CHECKED] for start in range(0, len(counts), CHECKED))
         if not all(in_threads(partial(_holds, path), shares, CORES)):
             raise RasterioIOError
 
