@@ -58,6 +58,10 @@ class Desk:
             self._write(self._done[-1], tuple(self._done[-1][name] for name in WRITTEN))
             self._waiting.append(self._done.pop())
 
+    def close(self) -> None:
+        """Let go of the file. A layer that is left to the garbage collector can crash QGIS as it exits."""
+        del self.layer
+
     def _write(self, point: QgsFeature, values: tuple[Any, ...]) -> None:
         provider, fields = self.layer.dataProvider(), self.layer.fields()
         provider.clearErrors()

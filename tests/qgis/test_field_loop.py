@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -58,8 +59,10 @@ def test_sample_label_by_keys_audit_adapt_and_compare(plugin, dock, drawn, layer
         truth = layers["labels"].dataProvider().sample(canvas.center(), 1)[0]
         QTest.keyClick(canvas, str(AS_STARTER[truth]))
     assert labeller.bar.value() == 90
+    opened = weakref.ref(labeller.desk.layer)
     labeller.finish()
     assert first_map.isVisible()
+    assert opened() is None
 
     assert press(dock.checking.measure) == ""
     measured = json.loads(dock.explorer.results["RESULT"])["summary"]

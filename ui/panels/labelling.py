@@ -65,6 +65,7 @@ class Labeller(QWidget):
         for marker in self.markers:
             self.canvas.scene().removeItem(marker)
         self._set_shown(True)
+        self.desk.close()
         self.finished.emit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
