@@ -180,7 +180,7 @@ class Inputs(Rows):
         self.add(
             "LEARN",
             "",
-            QCheckBox(tr("Learn a new model from the reference")),
+            QCheckBox(tr("Learn from the reference")),
             lambda: self.is_mapping() and labelled(),
             more=True,
         )
