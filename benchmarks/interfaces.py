@@ -3,7 +3,6 @@
 import os
 import shutil
 import sqlite3
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from tempfile import TemporaryDirectory
 import click
 import pandas as pd
 from common import data, show
+from speed import OURS, finish
 
 from evenground import engine
 from evenground.engine.commands.demo import SAMPLE
@@ -53,18 +53,12 @@ def from_python(name: str, given: dict, options: dict) -> None:
 
 def from_terminal(name: str, given: dict, options: dict) -> None:
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-    finish([sys.executable, "-m", "evenground.engine", name, *given.values(), *flags])
+    finish(name, sys.executable, *OURS, name, *given.values(), *flags)
 
 
 def from_qgis(program: str, name: str, given: dict, options: dict) -> None:
     values = [f"{key.upper()}={value}" for key, value in (given | options).items()]
-    finish([program, "run", f"evenground:{name}", "--", *values])
-
-
-def finish(arguments: list) -> None:
-    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise click.ClickException(f"{arguments} failed:\n{done.stderr[-2000:]}")
+    finish(name, program, "run", f"evenground:{name}", "--", *values)
 
 
 def seconds(work: Callable, *arguments: object) -> float:
@@ -88,7 +82,7 @@ def enable_plugin(program: str, profile: Path) -> None:
         EVENGROUND_PYTHON=sys.executable,
         PATH=f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}",
     )
-    finish([program, "plugins", "enable", "evenground"])
+    finish("QGIS", program, "plugins", "enable", "evenground")
 
 
 @click.command()
@@ -102,7 +96,7 @@ def main(qgis: str) -> None:
     found: dict[tuple[str, str], dict[str, float]] = {}
     with TemporaryDirectory() as scratch:
         enable_plugin(qgis, Path(scratch))
-        click.echo(f"QGIS itself starts in {seconds(finish, [qgis, 'plugins']):.1f} s")
+        click.echo(f"QGIS itself starts in {seconds(finish, 'QGIS', qgis, 'plugins'):.1f} s")
         for size, files in inputs.items():
             for way, work in ways.items():
                 folder, times = Path(scratch, size, way), found.setdefault((size, way), {})

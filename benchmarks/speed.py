@@ -75,18 +75,19 @@ exactextract.exact_extract(sys.argv[1], geopandas.read_file(sys.argv[2]), ["uniq
 """
 
 
-def timed(title: str, *arguments: object, python: Path | str = sys.executable) -> float:
-    began = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURED, python, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+def finish(title: str, *arguments: object) -> str:
+    """Run a program, and give what it printed."""
+    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, check=False)
     if done.returncode:
         raise click.ClickException(f"{title} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def timed(title: str, *arguments: object, python: Path | str = sys.executable) -> float:
+    began = time.perf_counter()
+    kilobytes = int(finish(title, sys.executable, "-c", MEASURED, python, *arguments))
     seconds = time.perf_counter() - began
-    click.echo(f"{title:<44}{seconds:7.1f} s{int(done.stdout) * 1024 / 1e9:7.2f} GB")
+    click.echo(f"{title:<44}{seconds:7.1f} s{kilobytes * 1024 / 1e9:7.2f} GB")
     return seconds
 
 

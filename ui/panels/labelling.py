@@ -24,8 +24,8 @@ from ..resources import tr
 from ..results import OURS
 from . import widgets as w
 
-KEYS = "1234567890" + "".join(key for key in string.ascii_uppercase if key not in "EX")
 CANT_TELL, EDGE = "X", "E"
+KEYS = "1234567890" + "".join(key for key in string.ascii_uppercase if key not in (CANT_TELL, EDGE))
 
 
 class Labeller(QWidget):
