@@ -18,9 +18,7 @@ if sys.platform == "win32":  # where msvc-runtime puts the Visual C++ libraries,
     import ctypes
 
     os.add_dll_directory(sys.prefix)
-    # OpenVINO's model readers look only among loaded libraries, in System32 and on PATH.
-    os.environ["PATH"] = os.pathsep.join([sys.prefix, os.environ.get("PATH", "")])
-    ctypes.WinDLL("msvcp140.dll")
+    ctypes.WinDLL("msvcp140.dll")  # OpenVINO's model readers look only among loaded libraries
 
 from .errors import InputError
 from .progress import Event

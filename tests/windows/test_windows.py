@@ -66,6 +66,18 @@ def test_a_map_is_made_in_a_folder_named_in_any_script(tmp_path):
     assert not list(out.glob(".evenground*"))
 
 
+def test_a_program_that_imports_other_libraries_first_can_map(tmp_path):
+    photo = scenes.raster(tmp_path / "photo.tif", scenes.photo(), pixel=0.4)
+    code = (
+        "import geopandas, pyproj, runpy, sys; runpy.run_path(sys.argv[1]);"
+        "from evenground import engine; engine.segment(sys.argv[2], model='starter', out=sys.argv[3])"
+    )
+    lines = []
+    command = [sys.executable, "-c", code, ROOT / "launch.py", photo, tmp_path / "out"]
+    assert run_program(command, os.environ, lines.append, lambda: False) == 0, "".join(lines)
+    assert scenes.read(tmp_path / "out/landcover.tif").all()
+
+
 def test_brackets_and_per_cent_signs_in_a_name_are_not_expanded(tmp_path):
     classes = scenes.landscape((160, 160), 5, 0, 14)
     wards = scenes.wards(tmp_path / "wards.gpkg", 80, 2, 2).rename(tmp_path / "%OS%.gpkg")

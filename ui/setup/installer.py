@@ -159,6 +159,7 @@ class Installer:
     def approve(self, parts: list[str]) -> None:
         """Test the engine, and record its `parts` as ready. Only what has passed is ever used."""
         self.feedback.setProgressText(tr("Testing the engine"))
+        self._unlink_runtime()
         command = engine_command(self.python, "doctor", self.root)
         self._run(command, clean_environment(), tr("The engine failed its test. Press Repair."))
         (self.home / READY).write_text(json.dumps({"pins": pins(self.root), "parts": parts}))
@@ -189,6 +190,16 @@ class Installer:
         options = ["--offline"] if offline else []
         command = [self.uv, "--directory", self.home, *options, *arguments]
         self._run(command, {**clean_environment(), **settings}, offline, expected)
+
+    def _unlink_runtime(self) -> None:
+        """Give the C++ runtime files of its own, where uv has hard-linked it to a library's copy.
+
+        The loader takes two links for one library, under the name that it met first. OpenVINO
+        would then find no msvcp140.dll in a program that had imported pyproj before the engine.
+        """
+        for library in self.environment.glob("*.dll"):
+            if library.stat().st_nlink > 1:
+                Path(shutil.copyfile(library, library.with_suffix(".copy"))).replace(library)
 
     def _check_computer(self, megabytes: int) -> None:
         if self.system.is_intel_mac:
