@@ -274,7 +274,7 @@ class TestEverythingIsAccountedFor:
         if name == "bad.zip":
             whole = Path(shutil.make_archive(survey.folder / "w", "zip", survey.file.parent))
         data = whole.read_bytes()
-        cut = data[:-40] + b'"' if name == "bad.csv" else data[: len(data) // 2]
+        cut = data[: data.rindex(b",") + 1] + b'"' if name == "bad.csv" else data[: len(data) // 2]
         bad = survey.folder / name
         bad.write_bytes({"empty": b"", "cut": cut, "mislabelled": b"\x89PNG\0\xff" * 99}[fault])
         with pytest.raises(InputError, match=name):

@@ -183,6 +183,12 @@ def test_an_output_that_is_still_open_is_replaced_whole(town, clean, tmp_path):
     audit(town.reference)
     with scenes.closing(scenes.sqlite3.connect(tmp_path / "audit.gpkg")) as qgis:
         qgis.executescript("PRAGMA journal_mode = WAL; CREATE TABLE mine (x)")
+        if os.name == "nt":  # which never lets an open file be moved
+            before = sorted(tmp_path.iterdir()), (tmp_path / "summary.json").read_bytes()
+            with pytest.raises(InputError, match="no program has the files open"):
+                audit(town.map)
+            assert before == (sorted(tmp_path.iterdir()), (tmp_path / "summary.json").read_bytes())
+            qgis.close()
         result = audit(town.map)
     assert scenes.rows(result)["miou"].tolist() == clean
     assert "mine" not in pyogrio.list_layers(tmp_path / "audit.gpkg")

@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -170,7 +171,7 @@ def test_drone_bands_by_their_descriptions(tmp_path):
     ],
 )
 def test_a_safe_product_as_qgis_names_it(loaded, product):
-    assert product_path(loaded) == product
+    assert Path(product_path(loaded)).absolute() == Path(product).absolute()
 
 
 def halves(folder, values, **profile):
