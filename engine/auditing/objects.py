@@ -17,6 +17,7 @@ from rasterio.windows import Window
 from ..inputs.districts import Districts
 from ..inputs.grid import Shapes, ground_area, whole_pixels, window_box
 from ..inputs.reference import VectorReference
+from ..inputs.rings import from_geojson
 from ..progress import Progress
 from ..workers import in_threads
 from .comparison import LEARNT, Comparison
@@ -181,7 +182,7 @@ def _read_window(
     extra = ndimage.maximum_filter(extra, width)[inner]
     corner = Affine.translation(window.col_off, window.row_off)
     traced = features.shapes(extra.astype(np.uint8), extra, transform=corner) if extra.any() else []
-    pieces = [shapely.geometry.shape(outline) for outline, _ in traced]
+    pieces = list(from_geojson([outline for outline, _ in traced]))
     return window, states, np.unique(cells, return_counts=True), pieces
 
 

@@ -15,6 +15,7 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from .antimeridian import wrapped
+from .rings import to_geojson
 
 Shapes = NDArray[np.object_]
 WGS84 = CRS.from_epsg(4326)
@@ -164,7 +165,7 @@ def burn(
     """Rasterise shapes.
 
     Args:
-        shapes: In pixels.
+        shapes: In pixels. What `to_geojson` returns will do, to burn the same shapes often.
         values: One for each shape.
         window: The pixels to fill.
         touching: Fill every pixel that a shape touches, and not only those whose centre it holds.
@@ -177,7 +178,7 @@ def burn(
     if not len(shapes):
         return np.zeros(shape, kind)
     corner = Affine.translation(window.col_off, window.row_off)
-    pairs = zip(shapes, values.tolist(), strict=True)
+    pairs = zip(to_geojson(shapes), values.tolist(), strict=True)
     return features.rasterize(pairs, shape, transform=corner, all_touched=touching, dtype=kind)
 
 

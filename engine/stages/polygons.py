@@ -20,6 +20,7 @@ from ..inputs.districts import Districts, read_districts
 from ..inputs.grid import Shapes, ground_area
 from ..inputs.landcover import LandCover
 from ..inputs.raster import Raster, gdal_session
+from ..inputs.rings import from_geojson
 from ..options import PolygonsOptions
 from ..outputs.names import CONFIDENCE, LANDCOVER
 from ..outputs.outlines import Confidence, building_outlines, tidy_patches
@@ -104,7 +105,7 @@ def _patches(
     with rasterio.open(scratch) as file:
         traced = features.shapes(rasterio.band(file, 1), rasterio.band(file, 1))
         while batch := list(islice(traced, BATCH)):
-            shapes = np.array([shapely.geometry.shape(shape) for shape, _ in batch])
+            shapes = from_geojson([shape for shape, _ in batch])
             yield shapes, np.array([value - 1 for _, value in batch], np.intp)
 
 
