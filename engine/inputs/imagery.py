@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import MaskFlags, Resampling
+from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from ..errors import InputError
@@ -105,16 +106,15 @@ class Imagery(Raster):
         Returns:
             Values by band, row and column; NaN where there is no data.
         """
-        source = self.dataset
         indexes = [self.bands[name] for name in bands]
         least, most = sorted((window.height / shape[0], window.width / shape[1]))
         shrunk = least >= 1 and most >= 1.9
         resampling = Resampling.average if shrunk else Resampling.bilinear
-        with self.reading():
+        with self.pixels() as source:
             stored = source.read(
                 indexes, window=window, out_shape=(len(bands), *shape), resampling=resampling
             )
-            valid = has_data(stored, source.nodata) & self._unmasked(window, shape)
+            valid = has_data(stored, source.nodata) & self._unmasked(source, window, shape)
         values = self._scaled(stored, bands)
         if not valid.all():
             values[:, ~valid] = np.nan
@@ -130,10 +130,9 @@ class Imagery(Raster):
         Returns:
             False on no data and cloud.
         """
-        source = self.dataset
         indexes = list(self.bands.values())
-        with self.reading():
-            valid = self._unmasked(window, shape)
+        with self.pixels() as source:
+            valid = self._unmasked(source, window, shape)
             if source.nodata is not None or np.dtype(source.dtypes[0]).kind == "f":
                 valid &= has_data(
                     source.read(indexes, window=window, out_shape=(len(indexes), *shape)),
@@ -209,8 +208,9 @@ class Imagery(Raster):
         values = np.concatenate(parts)
         return bool(((values == 0) | (values == values.max())).mean() > 0.8)
 
-    def _unmasked(self, window: Window, shape: tuple[int, int]) -> NDArray[np.bool_]:
-        source = self.dataset
+    def _unmasked(
+        self, source: DatasetReader, window: Window, shape: tuple[int, int]
+    ) -> NDArray[np.bool_]:
         seen = np.ones(shape, bool)
         if self._alpha:
             seen = source.read(self._alpha, window=window, out_shape=shape) > 0

@@ -17,6 +17,7 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags
+from rasterio.env import hasenv, setenv
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
@@ -34,16 +35,19 @@ from .vrt import overridden
 MOST_PIXELS = 10**12
 MOST_SIDE = 10**7
 MOST_BANDS = 256
-CACHE_BYTES = 192 * 2**20
+CACHE_BYTES = 64 * 2**20
+MOST_CACHE_BYTES = 2**30
+ROWS_IN_USE = 2304  # the most that a pass over a raster has in hand at once
 _PLACED = re.compile(r'<DstRect xOff="(.+?)" yOff="(.+?)" xSize="(.+?)" ySize="(.+?)"')
 _owner = threading.local()
 
 
 @contextmanager
 def gdal_session() -> Iterator[None]:
-    """Hold GDAL's cache to a fixed size, so that memory follows the window and not the scene."""
+    """Limit GDAL's cache, so that memory follows the window and not the scene."""
     # GDAL lists the folder of every file that it opens, which is slow among thousands of tiles.
-    settings = {"GDAL_CACHEMAX": CACHE_BYTES, "GDAL_READDIR_LIMIT_ON_OPEN": 100}
+    settings = {"GDAL_CACHEMAX": CACHE_BYTES, "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}
+    _owner.rows = {}  # the bytes that each striped raster needs besides
     with rasterio.Env(**settings), warnings.catch_warnings():
         # Such a raster is refused by name, where it matters.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
@@ -102,6 +106,7 @@ class Raster:
         source = self.dataset
         self._refuse_unusable(source, placed)
         self.grid = Grid(source.crs, source.transform, source.width, source.height)
+        self._strips = _Strips.of(source)
         if placed and not self.grid.is_on_earth:
             raise InputError(
                 f"The {role} {self.name} has coordinates that its coordinate system cannot hold.",
@@ -163,12 +168,25 @@ class Raster:
     @property
     def dataset(self) -> DatasetReader:
         """This thread's own handle, since GDAL's cannot be shared."""
-        if not hasattr(self._local, "dataset") or self._local.dataset.closed:
+        return self._opened(self._local)
+
+    @contextmanager
+    def pixels(self) -> Iterator[DatasetReader]:
+        """Yield a handle to read pixels from. Any failure becomes an InputError, as in `reading`."""
+        with self.reading():
+            if self._strips is None:
+                yield self.dataset
+            else:
+                with self._strips.turn:
+                    yield self._opened(self._strips)
+
+    def _opened(self, holder: Any) -> DatasetReader:
+        if not hasattr(holder, "dataset") or holder.dataset.closed:
             with self.reading():
                 source = rasterio.open(self._gdal_name)
-                self._local.dataset = _upright(source)
-            self._handles.extend([source, self._local.dataset])
-        return self._local.dataset
+                holder.dataset = _upright(source)
+            self._handles.extend([source, holder.dataset])
+        return holder.dataset
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -210,15 +228,15 @@ class Raster:
         Returns:
             The stored values, by band, row and column; and where they are valid.
         """
-        with self.reading():
-            if offset := grid.offset_in(self.grid):
-                return self._read_window(Window(*offset, grid.width, grid.height), bands)
-            return self._read_warped(grid, bands)
+        offset = grid.offset_in(self.grid)
+        with self.pixels() as source:
+            if offset:
+                return self._read_window(source, Window(*offset, grid.width, grid.height), bands)
+            return _read_warped(source, grid, bands)
 
     def _read_window(
-        self, window: Window, bands: list[int]
+        self, source: DatasetReader, window: Window, bands: list[int]
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        source = self.dataset
         inside = window.crop(*self.grid.shape)
         if inside == window:
             read = source.read(bands, window=window)
@@ -231,23 +249,51 @@ class Raster:
             top = inside.row_off - window.row_off
             left = inside.col_off - window.col_off
             at = np.s_[..., top : top + inside.height, left : left + inside.width]
-            values[at], valid[at] = self._read_window(inside, bands)
+            values[at], valid[at] = self._read_window(source, inside, bands)
         return values, valid
 
-    def _read_warped(self, grid: Grid, bands: list[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        flags = self.dataset.mask_flag_enums[0]
-        alpha = not {MaskFlags.alpha, MaskFlags.nodata} & set(flags)
-        place = {
-            "crs": grid.crs,
-            "transform": grid.transform,
-            "width": grid.width,
-            "height": grid.height,
-        }
-        with WarpedVRT(self.dataset, **place, tolerance=1e-4, add_alpha=alpha) as warped:
-            values = warped.read(bands)
-            if MaskFlags.nodata in flags:
-                return values, has_data(values, self.dataset.nodata)
-            return values, (warped.read(warped.count) > 0) & has_data(values, None)
+
+class _Strips:
+    """The one handle of a raster that is stored in rows of its whole width, as PNGs and JPEGs are.
+
+    GDAL caches blocks by handle, so with one handle each, every thread would decode every row.
+    """
+
+    def __init__(self) -> None:
+        self.turn = threading.RLock()
+
+    @classmethod
+    def of(cls, source: DatasetReader) -> "_Strips | None":
+        """Give None for a tiled raster. For any other, make room in GDAL's cache for its rows."""
+        if source.block_shapes[0][1] < source.width:
+            return None
+        if hasenv():
+            rows = _owner.__dict__.setdefault("rows", {})
+            row = source.width * source.count * np.dtype(source.dtypes[0]).itemsize
+            rows[source.name] = row * min(source.height, ROWS_IN_USE)
+            setenv(GDAL_CACHEMAX=min(CACHE_BYTES + sum(rows.values()), MOST_CACHE_BYTES))
+        return cls()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Strips, ()
+
+
+def _read_warped(
+    source: DatasetReader, grid: Grid, bands: list[int]
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    flags = source.mask_flag_enums[0]
+    alpha = not {MaskFlags.alpha, MaskFlags.nodata} & set(flags)
+    place = {
+        "crs": grid.crs,
+        "transform": grid.transform,
+        "width": grid.width,
+        "height": grid.height,
+    }
+    with WarpedVRT(source, **place, tolerance=1e-4, add_alpha=alpha) as warped:
+        values = warped.read(bands)
+        if MaskFlags.nodata in flags:
+            return values, has_data(values, source.nodata)
+        return values, (warped.read(warped.count) > 0) & has_data(values, None)
 
 
 def has_data(values: NDArray[Any], nodata: float | None) -> NDArray[np.bool_]:

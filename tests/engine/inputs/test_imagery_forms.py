@@ -15,6 +15,8 @@ from rasterio.windows import Window
 from evenground import engine
 from evenground.engine import InputError
 from evenground.engine.inputs.imagery import Imagery
+from evenground.engine.inputs.raster import gdal_session
+from evenground.engine.workers import in_threads
 
 PHOTO, RGB = scenes.photo(), ("red", "green", "blue")
 METADATA = """<n1:Level-2A_User_Product xmlns:n1="x">
@@ -193,3 +195,14 @@ def test_an_absurd_size_is_refused_at_once(tmp_path):
     text = f'<VRTDataset rasterXSize="2000000" rasterYSize="2000000">{band}</VRTDataset>'
     with pytest.raises(InputError, match="the limits are"):
         Imagery(scenes.table(tmp_path / "huge.vrt", text))
+
+
+def test_threads_that_share_a_striped_raster_each_read_their_own_window(tmp_path):
+    path = scenes.raster(tmp_path / "strips.tif", PHOTO, tiled=False, compress="deflate")
+    corners = np.random.default_rng(0).integers(0, 60, (200, 2)).tolist()
+    with gdal_session():
+        imagery = Imagery(path)
+        parts = [imagery.grid.part(Window(left, top, 30, 30)) for left, top in corners]
+        found = list(in_threads(lambda part: imagery.read_on(part, [1, 2, 3])[0], parts, 4))
+    for (left, top), values in zip(corners, found, strict=True):
+        assert np.array_equal(values, PHOTO[:, top : top + 30, left : left + 30])
