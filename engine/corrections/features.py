@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
@@ -96,16 +97,14 @@ class FeatureCache:
         """Return those of the pixels at `rows` and `cols` that have data, in the order of their cells."""
         height, width = self.view.work.shape
         inside = (rows >= 0) & (rows < height) & (cols >= 0) & (cols < width)
-        places = np.stack([rows[inside], cols[inside]], axis=1)
-        corners = places // self.side * self.side
+        places = pd.DataFrame({"row": rows[inside], "col": cols[inside]})
         parts = [Pixels(rows[:0], cols[:0], np.zeros((0, len(self.head.weights)), np.float32))]
-        for corner in np.unique(corners, axis=0):
-            features, valid = self.cell(
-                Window(int(corner[1]), int(corner[0]), self.side, self.side)
-            )
-            own = places[(corners == corner).all(axis=1)] - corner
+        corners = [places[axis] // self.side * self.side for axis in places]
+        for (top, left), some in places.groupby(corners):
+            features, valid = self.cell(Window(int(left), int(top), self.side, self.side))
+            own = some.to_numpy() - (top, left)
             own = own[valid[*own.T]]
-            parts.append(Pixels(own[:, 0] + corner[0], own[:, 1] + corner[1], features.at(*own.T)))
+            parts.append(Pixels(own[:, 0] + top, own[:, 1] + left, features.at(*own.T)))
         return Pixels.joined(parts)
 
     @cached_property
