@@ -23,6 +23,7 @@ from affine import Affine
 
 from evenground import engine
 from evenground.engine.paths import cache_folder
+from evenground.engine.runtimes.feature_store import EDGES, TOKENS
 
 PLACE = {
     "crs": "EPSG:32631",
@@ -139,6 +140,15 @@ def districts(path: Path, raster: Path, count: int) -> Path:
     return path
 
 
+def strokes(path: Path) -> Path:
+    lines = shapely.linestrings([[(100, 100), (160, 120)], [(400, 300), (420, 380)]])
+    placed = gpd.GeoSeries(lines, crs=PLACE["crs"]).affine_transform(
+        PLACE["transform"].to_shapely()
+    )
+    gpd.GeoDataFrame({"class": ["tree", "building"]}, geometry=placed).to_file(path)
+    return path
+
+
 def zone(kind: str) -> np.ndarray:
     with rasterio.open(Path(os.environ["EVENGROUND_DATA"], "herault", kind, "Z4_UU.tif")) as file:
         return file.read(out_shape=(file.count, file.height // 2, file.width // 2))
@@ -170,16 +180,16 @@ def segmenting(folder: Path, megapixels: float, names: list[str], released: Path
             for index, weights in enumerate(graphs)
         }
         for model in ("starter", "standard"):
-            shutil.rmtree(cache_folder("tokens"))  # or a scene that was mapped before would be free
+            for kept in (TOKENS, EDGES):  # or a scene that was mapped before would be free
+                shutil.rmtree(cache_folder(kept.name))
             ours = timed(f"{name}: {model}", *command(folder, "segment", imagery, "--model", model))
             summary = json.loads((folder / "out/summary.json").read_bytes())
             click.echo(f"  {summary['device']}. {' '.join(summary['notes'])}")
             for weights, peer in peers.items():
                 ratios[f"{model}, against the plain loop on {weights}"][name] = peer / ours
-        timed(
-            f"{name}: standard, from cached tokens",
-            *command(folder, "segment", imagery, "--model", model),
-        )
+        corrected = ("--model", model, "--corrections", strokes(folder / "strokes.gpkg"))
+        again = timed(f"{name}: corrected", *command(folder, "segment", imagery, *corrected))
+        ratios["drawn again after a correction, against the first mapping"][name] = ours / again
     for title, by_scene in ratios.items():
         slowest = min(by_scene, key=by_scene.get)
         click.echo(

@@ -14,8 +14,7 @@ from ..inputs.districts import Districts
 from ..inputs.grid import Grid
 from ..inputs.legend import LandClass
 from ..learn.gather import Groups
-from ..models.card import Calibration
-from ..models.head import Features, Floats, Head, decide
+from ..models.head import Features, Floats, Head
 from ..progress import Progress
 from ..workers import in_threads
 from .features import FeatureCache, Pixels
@@ -186,6 +185,8 @@ class Brush:
         features, valid = self.features.cell(cell)
         every = np.s_[stride // 2 :: stride]
         detail = np.ascontiguousarray(features.detail[:, every, every])
-        logits = self.head.logits(Features(features.tokens, detail, features.margin // stride))
+        classes, _ = self.head.classify(
+            Features(features.tokens, detail, features.margin // stride)
+        )
         side = self.features.side // stride
-        return (decide(logits, Calibration())[0][:side, :side] + 1) * valid[every, every]
+        return (classes[:side, :side] + 1) * valid[every, every]

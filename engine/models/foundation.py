@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
 from ...common.downloads import ENCODER_FILE, ENCODER_FOLDER, ENCODER_MB
@@ -65,19 +65,29 @@ class Foundation:
         download(f"timm/{self.name}", self.revision, [ENCODER_FILE], self.file.parent)
         return self.file
 
-    def weights(self) -> dict[str, NDArray[np.float32]]:
-        """Read the weights, by timm's names.
+    def require(self) -> None:
+        """Check, without reading them, that the weights are here.
 
         Raises:
             InputError: They have not been fetched, or are damaged.
         """
         try:
-            return load_file(self.file)
+            with safe_open(self.file, "numpy"):
+                pass
         except (FileNotFoundError, SafetensorError) as error:
             fault = "is damaged" if self.file.exists() else "has not been downloaded"
             raise InputError(
                 f"The model needs the encoder {self.file}, which {fault}.", self.how_to_fetch
             ) from error
+
+    def weights(self) -> dict[str, NDArray[np.float32]]:
+        """Read the weights, by timm's names.
+
+        Raises:
+            InputError: As `require` does.
+        """
+        self.require()
+        return load_file(self.file)
 
 
 SMALL = Foundation(

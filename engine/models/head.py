@@ -1,16 +1,18 @@
 """Features of a window of imagery, and the linear head that turns them into classes."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 from safetensors.numpy import load, save
 
 from .card import HEAD, Calibration
 
 Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
+STRIP = 2**15  # pixels that are classified at once, whose logits stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,28 @@ class Features:
                 tokens += self.tokens[row, col] * (row_weight * col_weight)[:, None]
         return np.hstack([tokens, self.detail[:, rows, cols].T], dtype=np.float32)
 
-    def upsampled(self, values: Floats) -> Floats:
-        """Interpolate one value for each token, bilinearly, to each pixel of the window."""
+    def upsampled(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Interpolate values bilinearly from the tokens to the pixels, a strip at a time.
+
+        Args:
+            values: By the tokens' row and column, and by channel.
+
+        Yields:
+            Some rows of the window, and their values by channel, row and column.
+        """
         height, width = self.detail.shape[1:]
-        top = self.margin / self._cell(0)
-        left = self.margin / self._cell(1)
-        box = left, top, values.shape[1] - left, values.shape[0] - top
-        image = Image.fromarray(values).resize((width, height), Image.Resampling.BILINEAR, box)
-        return np.asarray(image)
+        planes = values.transpose(2, 0, 1)
+        (left, near), (right, far) = self._neighbours(np.arange(width), 1)
+        wide = planes.take(left, 2) * near + planes.take(right, 2) * far
+        weights = np.zeros((height, len(values)), np.float32)
+        rows = self._neighbours(np.arange(height), 0)
+        for tokens, weight in rows:
+            weights[np.arange(height), tokens] += weight
+        step = max(1, STRIP // width)
+        for top in range(0, height, step):
+            strip = slice(top, top + step)
+            used = slice(rows[0][0][top], rows[1][0][strip][-1] + 1)
+            yield strip, weights[strip, used] @ wide[:, used]
 
     def _cell(self, axis: int) -> float:
         return (self.detail.shape[axis + 1] + 2 * self.margin) / self.tokens.shape[axis]
@@ -99,15 +115,37 @@ class Head:
         """Compute logits, by row and class, for the rows that `Features.at` gives."""
         return rows @ self.weights + self.bias
 
-    def logits(self, features: Features) -> Floats:
-        """Compute logits, by class, row and column, for a whole window."""
-        coarse = (features.tokens @ self.tokens + self.bias).astype(np.float32)
+    def at(
+        self, features: Features, rows: NDArray[np.integer], cols: NDArray[np.integer]
+    ) -> Floats:
+        """Compute logits, by pixel and class, at some `rows` and `cols` of a window's `features`."""
+        coarse = Features(self._coarse(features), features.detail, features.margin).at(rows, cols)
+        return coarse[:, : len(self.bias)] + coarse[:, len(self.bias) :] @ self.detail
+
+    def classify(
+        self, features: Features, calibration: Calibration | None = None
+    ) -> tuple[Bytes, Bytes]:
+        """Classify a whole window.
+
+        Args:
+            features: The window's.
+            calibration: That of the model's card. Without it, the confidence is not worked out.
+
+        Returns:
+            What `decide` gives, by row and column.
+        """
+        classes, confidence = np.zeros((2, *features.detail.shape[1:]), np.uint8)
         by_row = features.detail.transpose(1, 0, 2)  # so that a cropped array is never copied
-        logits = np.empty((len(self.bias), *features.detail.shape[1:]), np.float32)
-        np.matmul(self.detail.T, by_row, out=logits.transpose(1, 0, 2))
-        for index, plane in enumerate(logits):
-            plane += features.upsampled(coarse[..., index])
-        return logits
+        weights = np.ascontiguousarray(self.detail.T)
+        for strip, logits in features.upsampled(self._coarse(features)):
+            logits += (weights @ by_row[strip]).transpose(1, 0, 2)
+            classes[strip], confidence[strip] = decide(logits, calibration)
+        return classes, confidence
+
+    def _coarse(self, features: Features) -> Floats:
+        return (features.tokens.astype(np.float32, copy=False) @ self.tokens + self.bias).astype(
+            np.float32, copy=False
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "Head":
@@ -120,24 +158,27 @@ class Head:
         (folder / HEAD).write_bytes(save(arrays))
 
 
-def decide(logits: Floats, calibration: Calibration) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+def decide(logits: Floats, calibration: Calibration | None) -> tuple[Bytes, Bytes]:
     """Pick each pixel's class.
 
     Args:
         logits: By class, under any further axes.
-        calibration: That of the model's card.
+        calibration: That of the model's card. Without it, the confidence is given as 0.
 
     Returns:
         The class with the highest logit, from 0, and the confidence in it as a percentage.
     """
-    best = logits[0].copy()
-    classes = np.zeros(best.shape, np.uint8)
-    for index, plane in enumerate(logits[1:], 1):  # far quicker than argmax across planes
-        np.maximum(classes, (plane > best) * np.uint8(index), out=classes)
-        np.maximum(best, plane, out=best)
-    priors = np.exp(np.array(calibration.shift or [0] * len(logits), np.float32))
-    odds = np.zeros_like(best)
-    for plane, prior in zip(logits, priors, strict=True):
-        odds += np.exp((plane - best) / calibration.temperature) * prior
-    chosen = priors.take(classes) if calibration.shift else 1
-    return classes, (100 * chosen / odds + 0.5).astype(np.uint8)
+    count = len(logits)
+    behind = logits - logits.max(axis=0)
+    # Far quicker than argmax across planes. As there, the first of equals wins.
+    ranks = np.arange(count, 0, -1, dtype=np.uint8).reshape(-1, *[1] * (logits.ndim - 1))
+    classes = count - ((behind == 0) * ranks).max(axis=0).clip(min=1)
+    if calibration is None:
+        return classes, np.zeros_like(classes)
+    behind *= np.float32(1 / calibration.temperature)
+    odds = np.exp(behind, out=behind)
+    if not any(calibration.shift or ()):
+        return classes, (100 / odds.sum(axis=0) + 0.5).astype(np.uint8)
+    priors = np.exp(np.array(calibration.shift, np.float32))
+    total = np.tensordot(priors, odds, 1)
+    return classes, (100 * priors.take(classes) / total + 0.5).astype(np.uint8)

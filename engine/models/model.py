@@ -60,9 +60,9 @@ class Model:
         """Whether torch can load its network, to train it or to run it on a GPU."""
         return (self.folder / WEIGHTS).exists()
 
-    def fingerprint(self) -> str:
-        """Give a checksum of the weights that the model maps with."""
-        files = [self.folder / name for name in (GRAPH, HEAD) if (self.folder / name).exists()]
+    def fingerprint(self, names: tuple[str, ...] = (GRAPH, HEAD)) -> str:
+        """Give a checksum of the weights that the model maps with, or of the files with `names`."""
+        files = [self.folder / name for name in names if (self.folder / name).exists()]
         return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
     def copy(self, folder: Path) -> None:

@@ -109,12 +109,17 @@ class Preprocessor:
 
     def to_map(self, values: NDArray[np.uint8], window: Window) -> NDArray[np.uint8]:
         """Resample the `values` that the network gave onto their `window` of `grid`."""
-        for axis, step, size in zip((1, 0), self.steps, (window.width, window.height), strict=True):
-            if step != STEP:
-                values = values.take(
-                    (2 * np.arange(size) + 1) * STEP // (2 * step), axis, mode="clip"
-                )
+        rows, cols = self.from_map(np.arange(window.height), np.arange(window.width))
+        if self.steps != [STEP, STEP]:
+            values = values.take(cols, 1, mode="clip").take(rows, 0, mode="clip")
         return values[: window.height, : window.width]
+
+    def from_map(
+        self, rows: NDArray[np.intp], cols: NDArray[np.intp]
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Find the pixels of `work` under some `rows` and `cols` of `grid`, from a window's corner."""
+        across, down = self.steps
+        return (2 * rows + 1) * STEP // (2 * down), (2 * cols + 1) * STEP // (2 * across)
 
     def _resampled(
         self,

@@ -3,23 +3,23 @@
 import threading
 from functools import lru_cache
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
 
 import numpy as np
 import openvino as ov
 
-from ..models.card import STEP, EncoderSpec
+from ..models.card import GRAPH, STEP, EncoderSpec
 from ..models.foundation import FOUNDATIONS
 from ..models.head import Floats
 from ..models.model import Model
 from .band_features import band_features
-from .graphs import compiled, core, feature_outputs, packed, read_graph
-from .rewrite import streamlined
-from .runtime import STREAMS
-from .transformer import encoder_graph
+from .feature_store import EDGES, FeatureStore
+from .graphs import compiled, feature_outputs, graph_error, read_graph
+from .network import Network
+from .rewrite import halves
+from .runtime import STREAM_CORES, STREAMS
+from .transformer import encoder_stages
 
-LARGE = 640  # the side from which a window is worth a graph compiled for its own size
+_BUILDING = threading.Lock()
 
 
 class CpuBackbone:
@@ -37,44 +37,32 @@ class CpuBackbone:
     def __init__(self, model: Model) -> None:
         self._card = model.card
         graph = read_graph(model)
-        outputs = [graph.get_results()[0].input_value(0), *feature_outputs(graph)]
-        self._start(ov.Model(outputs, graph.get_parameters()))
+        self._coarse: FeatureStore | None = None
+        try:
+            outputs = [graph.get_results()[0].input_value(0), *feature_outputs(graph)]
+            graph = ov.Model(outputs, graph.get_parameters())
+            if spec := self._card.encoder:
+                FOUNDATIONS[spec.name].require()
+                coarse, self._network = (Network(half, "any") for half in halves(graph))
+                self._coarse = FeatureStore(coarse.first, model.fingerprint((GRAPH,)), EDGES)
+            else:
+                self._network = Network.of(graph, self._card.tile)
+        except RuntimeError as error:
+            raise graph_error(model, error) from error
 
     def tokens(self, image: Floats) -> Floats:
         """Encode an image, as `Backbone.tokens` describes."""
-        (tokens,) = self._encoder(image)
-        return tokens.reshape(image.shape[1] // STEP, image.shape[2] // STEP, -1)
+        if not (spec := self._card.encoder):
+            raise TypeError("This model has no encoder.")
+        with _BUILDING:
+            encoder = _encoder(spec.model_dump_json(), FOUNDATIONS[spec.name].file)
+        return encoder.encode(image)
 
     def outputs(self, image: Floats) -> tuple[Floats, Floats | None]:
         """Run the network, as `Backbone.outputs` describes."""
-        with self._lock:
-            network = self._network_for(image.shape)
-        output, *features = network(image)
+        coarse = [self._coarse(image)] if self._coarse else []
+        output, *features = self._network(image, *coarse)
         return output, features[0] if features else None
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self._card, packed(self._graph)
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._card, files = state
-        self._start(core().read_model(*files))
-
-    def _start(self, graph: ov.Model) -> None:
-        side = self._card.tile or -1
-        self._graph = graph
-        self._general = _Requests(graph, (len(self._card.bands), side, side))
-        self._sized: dict[tuple[int, ...], _Requests] = {}
-        self._lock = threading.Lock()
-        if spec := self._card.encoder:
-            self._encoder = _encoder(spec.model_dump_json(), FOUNDATIONS[spec.name].file)
-
-    def _network_for(self, shape: tuple[int, ...]) -> "_Requests":
-        """Whole windows get a graph of their own size, which is a third quicker. One is kept."""
-        _, height, width = shape
-        if shape not in self._sized and height == width >= LARGE and not self._card.tile:
-            self._sized.clear()
-            self._sized[shape] = _Requests(streamlined(self._graph, height))
-        return self._sized.get(shape, self._general)
 
 
 class BandBackbone:
@@ -91,27 +79,24 @@ class BandBackbone:
         return band_features(image), None
 
 
+class _Encoder:
+    """Threads follow each other through its stages, so that each weight is compiled only once."""
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        self._stages = [
+            (threading.Lock(), compiled(stage, STREAM_CORES).create_infer_request())
+            for stage in encoder_stages(spec, STREAMS)
+        ]
+
+    def encode(self, image: Floats) -> Floats:
+        values = [image[None]]
+        for turn, request in self._stages:
+            with turn:
+                values = list(request.infer(values).to_tuple())
+        return values[0].reshape(image.shape[1] // STEP, image.shape[2] // STEP, -1)
+
+
 @lru_cache(1)
-def _encoder(spec: str, _weights: Path) -> "_Requests":
+def _encoder(spec: str, _weights: Path) -> _Encoder:
     """One command may open a model several times, and building its encoder takes a second."""
-    return _Requests(encoder_graph(EncoderSpec.model_validate_json(spec)), streams=STREAMS)
-
-
-class _Requests:
-    """A compiled graph, which `streams` threads can run at once, each on its share of the cores."""
-
-    def __init__(
-        self, graph: ov.Model, shape: tuple[int, ...] | None = None, streams: int = 1
-    ) -> None:
-        ready = compiled(graph, shape, streams)
-        self._idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
-        for _ in range(streams):
-            self._idle.put(ready.create_infer_request())
-
-    def __call__(self, image: Floats) -> list[Floats]:
-        request = self._idle.get()
-        try:
-            outputs = request.infer(np.ascontiguousarray(image[None]), share_inputs=True)
-        finally:
-            self._idle.put(request)
-        return [output[0] for output in outputs.to_tuple()]
+    return _Encoder(EncoderSpec.model_validate_json(spec))

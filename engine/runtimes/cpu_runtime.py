@@ -1,22 +1,17 @@
 """Run a model's graph on the CPU with OpenVINO."""
 
-import threading
-from typing import Any
-
 import numpy as np
-import openvino as ov
 from numpy.typing import NDArray
 
 from ..auditing.metrics import SCORED_SHARE, accuracy, class_iou, class_share, tally
 from ..models.model import Model
-from .graphs import compiled, core, graph_error, packed, read_graph, with_decision
-from .rewrite import streamlined
-from .runtime import CHIP, Prediction, Source
-from .trim import is_local, trimmed
+from ..workers import in_threads
+from .graphs import graph_error, read_graph, reshaped, with_decision
+from .network import Network
+from .runtime import CALLERS, Prediction, Source
 
 LEAST_AGREEMENT = 0.995
 LEAST_IOU = 0.97  # of int8 with full precision
-LARGE = 2**20  # pixels, from which a window is worth a graph compiled for its own size
 
 
 class CpuRuntime:
@@ -30,18 +25,16 @@ class CpuRuntime:
     """
 
     batch = 1
-    callers = 2  # one reads while the other has every core in the network
+    callers = CALLERS
 
     def __init__(self, model: Model) -> None:
         self.name = "cpu (OpenVINO, float32)"
-        self._card = model.card
+        self._classes = len(model.card.classes)
         try:
-            whole = with_decision(read_graph(model), model.card)
-            self._graph = streamlined(whole, model.card.tile or CHIP)
+            graph = with_decision(read_graph(model), model.card)
+            self._network = Network.of(graph, model.card.tile)
         except RuntimeError as error:
             raise graph_error(model, error) from error
-        self._rewritten = bool(model.card.tile) or is_local(self._graph)
-        self._start(self._graph if self._rewritten else whole)
 
     def predict(
         self,
@@ -63,20 +56,20 @@ class CpuRuntime:
         """
         from .int8 import convolutions, quantised
 
-        full = self._graph
+        full = self._network
         fitting = chips[::2]
         checking = chips[1::2]
-        if not self._rewritten or not checking or not convolutions(full):
+        if full.sizes == "any" or not checking or not convolutions(full.graph):
             return ""
-        exact = self.predict(checking)
-        graph = full.clone()
-        graph.reshape([1, *chips[0].shape])
+        exact = list(in_threads(self._predict, checking))
+        graph = reshaped(full.graph, [chips[0].shape])
         edge = fitting[0] * (np.arange(chips[0].shape[-1]) < 100)  # as where the imagery ends
-        self._start(quantised(graph, [*fitting, edge]))
-        count = len(self._card.classes)
+        self._network = Network(quantised(graph, [*fitting, edge]), full.sizes)
+        rounded = in_threads(self._predict, checking)
+        count = self._classes
         pairs = [
             (one.classes.astype(int) * count + other.classes)[chip.any(axis=0)]
-            for one, other, chip in zip(exact, self.predict(checking), checking, strict=True)
+            for one, other, chip in zip(exact, rounded, checking, strict=True)
         ]
         counts = tally(np.concatenate(pairs), count**2).reshape(count, count)
         agreement = accuracy(counts)
@@ -87,40 +80,11 @@ class CpuRuntime:
         if agreement >= LEAST_AGREEMENT and iou >= LEAST_IOU:
             self.name = "cpu (OpenVINO, int8)"
             return f"The map was made in int8: {found}."
-        self._start(full)
+        self._network = full
         return f"int8 was tried and not used: {found}."
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self.name, self._card, self._rewritten, packed(self._graph)
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.name, self._card, self._rewritten, files = state
-        self._start(core().read_model(*files))
-
-    def _start(self, graph: ov.Model) -> None:
-        self._graph = graph
-        self._turn = threading.Lock()
-        self._requests: dict[tuple[tuple[int, ...], int], ov.InferRequest] = {}
-
-    def _request(self, shape: tuple[int, ...], margin: int) -> ov.InferRequest:
-        """A fixed size is a fifth quicker, but holds its memory: only one large graph is kept."""
-        large = shape[1] * shape[2] >= LARGE
-        key = (shape if large or self._card.tile else (shape[0], -1, -1)), margin
-        if key not in self._requests:
-            self._requests = {k: v for k, v in self._requests.items() if not large or -1 in k[0]}
-            graph = self._graph
-            if self._rewritten and margin:
-                graph = graph.clone()
-                graph.reshape([1, *shape])
-                graph = trimmed(graph, margin)
-            self._requests[key] = compiled(graph, key[0]).create_infer_request()
-        return self._requests[key]
-
-    def _predict(self, image: NDArray[np.float32], margin: int) -> Prediction:
-        with self._turn:
-            request = self._request(image.shape, margin)
-            request.infer(image[None], share_inputs=True, share_outputs=True)
-            classes, confidence, *features = (t.data[0].copy() for t in request.output_tensors)
+    def _predict(self, image: NDArray[np.float32], margin: int = 0) -> Prediction:
+        classes, confidence, *features = self._network(image, margin=margin)
         classes = classes[0]
         confidence = confidence[0]
         # A graph may give all of its input, or less than was asked for.

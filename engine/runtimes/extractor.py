@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..models.card import STEP, Card, EncoderSpec
-from ..models.head import Features, Floats, Head, decide
+from ..models.head import Features, Floats, Head
 from ..models.model import Model
 from ..models.preprocess import Preprocessor, with_margin
 from ..workers import CORES
+from .feature_store import TOKENS, FeatureStore
 from .mosaic import TokenMosaic
-from .runtime import Prediction, Source
-from .token_cache import TokenCache
+from .runtime import CALLERS, STREAMS, Prediction, Source
 
 SIDE = 512  # of a window that is worth asking for by itself
 
@@ -50,6 +50,8 @@ class Extractor:
         self.backbone = backbone
         self._head = model.head
         self._mosaic: TokenMosaic | None = None
+        settings = f"{self.card.encoder and self.card.encoder.model_dump_json()} {backbone.name}"
+        self._encode = FeatureStore(backbone.tokens, settings, TOKENS)
 
     @property
     def side(self) -> int:
@@ -134,7 +136,7 @@ class Extractor:
         """
         detail, own = self.backbone.outputs(image)
         if spec := self.card.encoder:
-            tokens = self._tokens(spec, source) if source else self.backbone.tokens(image)
+            tokens = self._tokens(spec, source) if source else self._encode(image)
         else:
             tokens = np.zeros((1, 1, 0), np.float32) if own is None else own.transpose(1, 2, 0)
         if short := (image.shape[-1] - detail.shape[-1]) // 2:  # the graph gives only the centre
@@ -148,10 +150,7 @@ class Extractor:
     def _tokens(self, spec: EncoderSpec, source: Source) -> Floats:
         mosaic = self._mosaic
         if mosaic is None or mosaic.view is not source.view:
-            encode = TokenCache(
-                self.backbone.tokens, f"{spec.name} {spec.layers} {self.backbone.name}"
-            )
-            mosaic = TokenMosaic(source.view, spec, encode, len(self.head.tokens))
+            mosaic = TokenMosaic(source.view, spec, self._encode, len(self.head.tokens))
             self._mosaic = mosaic
         return mosaic.read(source.window)
 
@@ -172,7 +171,10 @@ class HeadRuntime:
     def __init__(self, extractor: Extractor, batch: int = 1) -> None:
         self.extractor = extractor
         self.batch = batch
-        self.callers = 2 if extractor.backbone.name.startswith("cpu") else min(max(CORES, 2), 16)
+        # Neighbouring windows wait for the same tile of tokens, so others must look further ahead.
+        least = 2 * STREAMS if extractor.card.encoder else CALLERS
+        on_cpu = extractor.backbone.name.startswith("cpu")
+        self.callers = least if on_cpu else min(max(CORES, least), 16)
 
     @property
     def name(self) -> str:
@@ -186,7 +188,7 @@ class HeadRuntime:
         found = []
         for index, image in enumerate(images):
             features = self.extractor.of_image(image, margin, sources[index] if sources else None)
-            decided = decide(self.extractor.head.logits(features), self.extractor.card.calibration)
+            decided = self.extractor.head.classify(features, self.extractor.card.calibration)
             tokens = features.tokens if features.tokens.size else None
             found.append(Prediction(*decided, tokens, features))
         return found

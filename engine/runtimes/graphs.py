@@ -11,11 +11,13 @@ import openvino.opset13 as ops
 from ..errors import InputError
 from ..models.card import GRAPH, Card
 from ..models.model import Model, damaged
+from ..workers import CORES
 
 SETTINGS = {
     # Left alone, OpenVINO picks 16 bits on some processors, and maps would differ by laptop.
     "INFERENCE_PRECISION_HINT": "f32",
     "ENABLE_CPU_PINNING": False,
+    "NUM_STREAMS": 1,
     # It keeps kernels for each size of input that it has seen: megabytes each, for thousands.
     "CPU_RUNTIME_CACHE_CAPACITY": 4,
 }
@@ -46,24 +48,27 @@ def feature_outputs(graph: ov.Model) -> list[ov.Output]:
     return [one.input_value(0) for one in results if "features" in one.output(0).get_names()]
 
 
-def compiled(
-    graph: ov.Model, shape: tuple[int, ...] | None = None, streams: int = 1
-) -> ov.CompiledModel:
+def reshaped(graph: ov.Model, shapes: list[tuple[int, ...]]) -> ov.Model:
+    """Copy a `graph` for one image, with these `shapes` of its inputs. In them, -1 is any size."""
+    graph = graph.clone()
+    graph.reshape({index: [1, *shape] for index, shape in enumerate(shapes)})
+    return graph
+
+
+def compiled(graph: ov.Model, threads: int = CORES) -> ov.CompiledModel:
     """Compile a graph for the CPU.
 
     Args:
-        graph: It is left unchanged.
-        shape: That of one image, in which -1 is any size. By default, the graph's own.
-        streams: Requests that can run at once, each on its share of the cores.
+        graph: For one image. It is left unchanged.
+        threads: How many cores it may use.
     """
-    if shape:
-        graph = graph.clone()
-        graph.reshape([1, *shape])
-        for node in graph.get_ordered_ops():
-            if node.friendly_name == PLANES:  # a split across images copies nothing
-                images = ops.reshape(node.input_value(0), np.array([-1, 1, 0, 0]), True)
-                node.set_arguments([images, ops.constant(np.int64(0))])
-    return core().compile_model(graph, "CPU", SETTINGS | {"NUM_STREAMS": streams})
+    graph = graph.clone()
+    for node in graph.get_ordered_ops():
+        if node.friendly_name == PLANES:  # a split across images copies nothing
+            images = ops.reshape(node.input_value(0), np.array([-1, 1, 0, 0]), True)
+            node.set_arguments([images, ops.constant(np.int64(0))])
+    graph.validate_nodes_and_infer_types()
+    return core().compile_model(graph, "CPU", SETTINGS | {"INFERENCE_NUM_THREADS": threads})
 
 
 def packed(graph: ov.Model) -> tuple[bytes, bytes]:

@@ -18,16 +18,43 @@ def streamlined(graph: ov.Model, side: int) -> ov.Model:
     _, bands, rows, _ = graph.input(0).partial_shape
     side = rows.get_length() if rows.is_static else side
     graph.reshape([1, bands.get_length(), side, side])
+    return _rewritten(graph)
+
+
+def _rewritten(graph: ov.Model) -> ov.Model:
     manager = passes.Manager()
     manager.register_pass(passes.ConstantFolding())
     manager.run_passes(graph)
     for node in graph.get_ordered_ops():
         if node.get_type_name() == "Convolution":
             _skip_upsampling(node)
+            _fold_into_upsampling(node)
         elif node.get_type_name() == "MVN":
             _norm_in_place(node)
     graph.validate_nodes_and_infer_types()
     return graph
+
+
+def halves(graph: ov.Model) -> tuple[ov.Model, ov.Model]:
+    """Cut an edge network where its decoder last doubles a feature map.
+
+    Those features take a tenth of the room of its output, and most of its time.
+
+    Args:
+        graph: It takes any size of image. It is left unchanged.
+
+    Returns:
+        A graph from the image to those features, in float16; and one from both to the output.
+    """
+    graph = graph.clone()
+    graph.reshape([1, graph.input(0).partial_shape[1].get_length(), 64, 64])
+    last = [node for node in graph.get_ordered_ops() if doubles(node)][-1]
+    features = last.input_value(0)
+    coarse = ov.Model([ops.convert(features, "f16")], graph.get_parameters()).clone()
+    given = ops.parameter(features.get_shape(), np.float16)
+    last.input(0).replace_source_output(ops.convert(given, "f32").output(0))
+    fine = ov.Model([graph.get_results()[0].input_value(0)], [*graph.get_parameters(), given])
+    return _rewritten(coarse), _rewritten(fine)
 
 
 def source(node: ov.Node, index: int = 0) -> ov.Node:
@@ -46,7 +73,8 @@ def constant(node: ov.Node, index: int) -> NDArray[np.float32] | None:
     return found.get_data() if found.get_type_name() == "Constant" else None
 
 
-def _doubles(node: ov.Node) -> bool:
+def doubles(node: ov.Node) -> bool:
+    """Say whether `node` repeats each pixel twice, across and down."""
     if node.get_type_name() != "Interpolate":
         return False
     settings = node.get_attributes()
@@ -69,7 +97,7 @@ def _skip_upsampling(node: ov.Node) -> None:
         "axis"
     ] == 1:
         parts = [part for part in joined.input_values() if part.get_shape()[1]]
-    if not _doubles(doubled := parts[0].get_node()):
+    if not doubles(doubled := parts[0].get_node()):
         return
     width = parts[0].get_shape()[1]
     one = [1, 1]
@@ -83,6 +111,33 @@ def _skip_upsampling(node: ov.Node) -> None:
         kernel = np.ascontiguousarray(weights[:, width:])
         result = ops.add(ops.convolution(skip, kernel, one, one, one, one), result)
     node.output(0).replace(result.output(0))
+
+
+def _fold_into_upsampling(node: ov.Node) -> None:
+    """A 1 by 1 convolution straight after a transposed one becomes part of it."""
+    weights = constant(node, 1)
+    biased = source(node)
+    if weights is None or weights.shape[2:] != (1, 1) or biased.get_type_name() != "Add":
+        return
+    transposed = source(biased)
+    if transposed.get_type_name() != "ConvolutionBackpropData" or transposed.get_input_size() > 2:
+        return
+    kernel = constant(transposed, 1)
+    bias = constant(biased, 1)
+    if kernel is None or bias is None or bias.shape != (1, weights.shape[1], 1, 1):
+        return
+    if list(node.get_output_shape(0))[2:] != list(node.get_input_shape(0))[2:]:
+        return
+    mix = weights[:, :, 0, 0]
+    settings = transposed.get_attributes()
+    names = ("pads_begin", "pads_end", "dilations", "auto_pad", "output_padding")
+    result = ops.convolution_backprop_data(
+        transposed.input_value(0),
+        np.ascontiguousarray(np.einsum("imyx,om->ioyx", kernel, mix)),
+        settings["strides"],
+        **{name: settings[name] for name in names},
+    )
+    node.output(0).replace(ops.add(result, (mix @ bias.ravel()).reshape(1, -1, 1, 1)).output(0))
 
 
 def _norm_in_place(node: ov.Node) -> None:

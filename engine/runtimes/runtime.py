@@ -8,11 +8,14 @@ from rasterio.windows import Window
 
 from ..models.head import Features
 from ..models.preprocess import Preprocessor
+from ..workers import CORES
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "full"]
-# Tiles that a CPU encodes at once. Threads that share one tile spin while they wait for each other.
+# Windows that a CPU runs at once. Threads that share one spin while they wait for each other.
 STREAMS = 2
+STREAM_CORES = max(1, CORES // STREAMS)
+CALLERS = STREAMS + (CORES > STREAMS)  # with cores to spare, one more reads ahead
 CHIP = 256  # the side of the samples of imagery on which int8 is tried
 
 

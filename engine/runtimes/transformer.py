@@ -14,28 +14,36 @@ HEAD_WIDTH = 64  # channels in each attention head
 SIDES = np.array([2, 3])
 
 
-def encoder_graph(spec: EncoderSpec) -> ov.Model:
-    """Build the encoder of a model.
+def encoder_stages(spec: EncoderSpec, count: int) -> list[ov.Model]:
+    """Build the encoder of a model, in stages that take equally long.
 
     Args:
         spec: Which encoder, and which of its blocks make a token.
+        count: How many stages.
 
     Returns:
-        A graph from one image, with sides in multiples of `STEP`, to its tokens in reading order.
+        Graphs that each feed the next. The first takes one image, with sides in multiples of
+        `STEP`. The last gives its tokens in reading order.
 
     Raises:
         InputError: The weights have not been fetched, or are damaged.
     """
     layers = _Layers(FOUNDATIONS[spec.name].weights())
-    image = ops.parameter([1, 3, -1, -1], np.float32)
-    tokens = layers.embedded(image)
-    outputs = []
-    for block in range(max(spec.layers) + 1):
-        tokens = layers.block(tokens, f"blocks.{block}")
-        if block in spec.layers:
-            outputs.append(layers.norm(tokens, "norm"))
+    stages = []
+    given = [ops.parameter([1, 3, -1, -1], np.float32)]
+    tokens = layers.embedded(given[0])
+    kept: list[ov.Node] = []
+    for stage, blocks in enumerate(np.array_split(range(max(spec.layers) + 1), count)):
+        if stage:
+            stages.append(ov.Model([tokens, *kept], given))
+            given = [ops.parameter([1, -1, layers.width], np.float32) for _ in (tokens, *kept)]
+            tokens, *kept = given
+        for block in blocks:
+            tokens = layers.block(tokens, f"blocks.{block}")
+            if block in spec.layers:
+                kept.append(layers.norm(tokens, "norm"))
     ends = (np.array([end]) for end in (layers.prefix.shape[1], 2**31, 1, 1))
-    return ov.Model([ops.slice(ops.concat(outputs, 2), *ends)], [image])
+    return [*stages, ov.Model([ops.slice(ops.concat(kept, 2), *ends)], given)]
 
 
 class _Layers:

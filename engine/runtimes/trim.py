@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from .rewrite import constant
+from .rewrite import constant, doubles
 
 POINTWISE = {
     "Abs", "Add", "BatchNormInference", "Clamp", "Convert", "Divide", "Elu", "Erf", "Exp",
@@ -29,6 +29,7 @@ def is_local(graph: ov.Model) -> bool:
     """Say whether each output of `graph` depends only on nearby pixels, so that any size will do."""
     return all(
         _is_pointwise(node)
+        or doubles(node)
         or node.get_type_name() in (*SLIDING, DOUBLING, "Parameter", "Result")
         or (node.get_type_name() in POOLS and max(node.get_attributes()["kernel"]) < 8)
         for node in _on_pixels(graph)
@@ -116,6 +117,8 @@ def _shrink(node: ov.Node, spare: int) -> tuple[int, int]:
     """Return the border widths that can be cropped from a node's inputs, and from its output."""
     if node.get_type_name() == "Result" or _is_pointwise(node):
         return spare, spare
+    if doubles(node):
+        return spare // 2, spare // 2 * 2
     if (padding := _padding(node)) is None:
         return 0, 0
     if node.get_type_name() == DOUBLING:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.grid import Grid
-from ..models.card import STEP, Calibration
-from ..models.head import Head, decide
+from ..models.card import STEP
+from ..models.head import Head
 from ..models.preprocess import Preprocessor
 from ..runtimes.runtime import Prediction, Runtime
 from .plan import MapWindow
@@ -48,12 +48,12 @@ class HeldOut:
             if not (here := folds == fold).any():
                 continue
             if not isinstance(fit, Head):
-                found = _predict(fit, view, job, image, here)
+                unseen[here] = view.to_map(_predict(fit, view, job, image, here), job.target)[here]
             elif mapped.head_input:
-                found = job.crop(decide(fit.logits(mapped.head_input), Calibration())[0])
+                rows, cols = view.from_map(*np.nonzero(here))
+                unseen[here] = fit.at(mapped.head_input, rows, cols).argmax(axis=1)
             else:
                 raise TypeError("Heads can stand in only for a model that has one.")
-            unseen[here] = view.to_map(found, job.target)[here]
         return unseen
 
 

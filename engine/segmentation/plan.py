@@ -15,7 +15,7 @@ from ..models.card import STEP
 from ..models.preprocess import Preprocessor, with_margin
 
 WINDOW = 1536
-HEAD_WINDOW = 768  # smaller, since a head holds many features of every pixel
+HEAD_WINDOW = 512  # smaller, since a head holds many features of every pixel
 
 
 @dataclass(frozen=True)

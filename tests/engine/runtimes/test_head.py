@@ -1,5 +1,7 @@
 """Features and heads, on models that need no download."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scenes
@@ -7,6 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.windows import Window
+from scipy.special import softmax
 
 from evenground import engine
 from evenground.engine import InputError
@@ -17,7 +20,7 @@ from evenground.engine.models.head import Features, Head, decide
 from evenground.engine.models.model import Model
 from evenground.engine.models.preprocess import Preprocessor
 from evenground.engine.progress import Progress
-from evenground.engine.runtimes import devices, token_cache, torch_runtime
+from evenground.engine.runtimes import devices, feature_store, torch_runtime
 from evenground.engine.runtimes.mosaic import Tiling
 
 
@@ -34,7 +37,11 @@ def test_a_head_gives_single_pixels_the_logits_that_it_gives_their_window(seed, 
     head = random_head(rng, 5, 3, 4)
     rows, cols = np.indices((64, 96)).reshape(2, -1)
     expected = head.on(features.at(rows, cols))
-    np.testing.assert_allclose(head.logits(features)[:, rows, cols].T, expected, atol=1e-3)
+    np.testing.assert_allclose(head.at(features, rows, cols), expected, atol=1e-3)
+    with mock.patch("evenground.engine.models.head.STRIP", 96 * (1 + seed % 50)):
+        classes, confidence = head.classify(features, Calibration())
+    assert (expected[np.arange(len(rows)), classes.ravel()] > expected.max(1) - 1e-3).all()
+    assert np.abs(confidence.ravel() - 100 * softmax(expected, axis=1).max(1)).max() < 0.6
 
 
 @given(st.integers(0, 99), st.floats(0.5, 3), st.booleans())
@@ -86,7 +93,7 @@ def test_a_model_with_other_classes_maps_what_its_head_makes_of_the_features(pho
     saved = starter.with_head(head, card, tmp_path / "model")
     result = engine.segment(photo, out=tmp_path / "out", model=saved.folder)
     mapped = scenes.read(result.folder / "landcover.tif")
-    assert (mapped == head.logits(features).argmax(0) + 1).mean() > 0.999
+    assert (mapped == head.classify(features)[0] + 1).mean() > 0.999
     (saved.folder / "head.safetensors").unlink()
     with pytest.raises(InputError, match=r"head\.safetensors cannot be loaded"):
         find_model(saved.folder)
@@ -127,7 +134,9 @@ def test_cached_tokens_follow_the_pixels_survive_damage_and_stay_within_their_ro
     monkeypatch.setenv("EVENGROUND_CACHE", str(tmp_path))
     images = np.random.default_rng(0).normal(size=(9, 3, 32, 32)).astype("float32")
     encoded = []
-    cached = token_cache.TokenCache(lambda image: encoded.append(1) or 3 * image, "settings")
+    cached = feature_store.FeatureStore(
+        lambda image: encoded.append(1) or 3 * image, "settings", feature_store.TOKENS
+    )
     for index in (0, 1, 0, 1):
         assert (cached(images[index]) == np.float16(3 * images[index])).all()
     assert len(encoded) == 2
@@ -135,8 +144,20 @@ def test_cached_tokens_follow_the_pixels_survive_damage_and_stay_within_their_ro
         path.write_bytes(path.read_bytes()[:size])
     for index in (0, 1):
         assert (cached(images[index]) == np.float16(3 * images[index])).all()
-    monkeypatch.setattr(token_cache, "MOST_BYTES", 3 * images[0].nbytes / 2)
-    monkeypatch.setattr(token_cache, "PRUNE_EVERY", 1)
+    monkeypatch.setattr(feature_store, "MOST_BYTES", 3 * images[0].nbytes / 2)
+    cached = feature_store.FeatureStore(lambda image: 3 * image, "settings", feature_store.TOKENS)
     for image in images:
         cached(image)
     assert len(list((tmp_path / "tokens").iterdir())) == 4
+
+
+def test_a_map_that_outgrows_the_cache_keeps_its_first_windows(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVENGROUND_CACHE", str(tmp_path))
+    images = np.random.default_rng(0).normal(size=(9, 3, 32, 32)).astype("float32")
+    monkeypatch.setattr(feature_store, "MOST_BYTES", 3 * images[0].nbytes / 2)
+    for expected in (9, 6, 6):
+        compute = mock.Mock(side_effect=lambda image: 3 * image)
+        cached = feature_store.FeatureStore(compute, "settings", feature_store.EDGES)
+        for image in images:
+            cached(image)
+        assert compute.call_count == expected

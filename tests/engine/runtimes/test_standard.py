@@ -17,8 +17,10 @@ from evenground.engine.catalogue import find_model
 from evenground.engine.inputs.imagery import Imagery
 from evenground.engine.models.foundation import SMALL
 from evenground.engine.models.preprocess import Preprocessor
+from evenground.engine.runtimes.cpu_backbone import CpuBackbone
 from evenground.engine.runtimes.devices import open_extractor, open_runtime
 from evenground.engine.runtimes.mosaic import TokenMosaic
+from evenground.engine.runtimes.network import Network
 from evenground.engine.runtimes.runtime import Source
 from evenground.engine.runtimes.torch_backbone import TorchBackbone
 
@@ -70,13 +72,15 @@ def test_openvino_and_torch_give_the_same_tokens_and_detail():
 
 
 @with_encoder
-def test_windows_do_not_change_the_map_and_neither_does_the_cache(tmp_path):
+def test_windows_do_not_change_the_map_and_neither_does_the_cache(tmp_path, monkeypatch):
     imagery = scenes.raster(tmp_path / "wide.tif", scenes.photo((96, 1200)), pixel=0.4)
-    first, again, tiled = (
-        landcover(engine.segment(imagery, out=tmp_path / name, window=window))
-        for name, window in (("first", 1536), ("again", 1536), ("tiled", 640))
+    first, tiled = (
+        landcover(engine.segment(imagery, out=tmp_path / str(window), window=window))
+        for window in (1536, 640)
     )
-    assert len(list(SMALL.file.parent.with_name("tokens").iterdir())) >= 2
+    for slow in ((Network, "first"), (CpuBackbone, "tokens")):
+        monkeypatch.setattr(*slow, lambda *_: pytest.fail("It was not cached."))
+    again = landcover(engine.segment(imagery, out=tmp_path / "again", window=1536))
     assert (first == again).all()
     assert (first == tiled).mean() > 0.995
 

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from evenground import engine
 from evenground.engine import InputError
+from evenground.engine.catalogue import find_model
 from evenground.engine.inputs.bands import RGB
 from evenground.engine.models.card import IMAGENET, Card, numbered_classes
 from evenground.engine.models.model import Model
@@ -61,6 +62,17 @@ def test_a_rewritten_and_trimmed_graph_answers_as_torch_does(tmp_path, architect
         assert (one.classes == other.classes).mean() > 0.999
         assert np.abs(one.confidence.astype(int) - other.confidence).max() <= 1
         np.testing.assert_allclose(one.features, other.features, atol=1e-3, rtol=1e-3)
+
+
+def test_the_starter_is_trimmed_and_answers_as_torch_does():
+    model = find_model("starter")
+    quick, plain = CpuRuntime(model), TorchRuntime(store.load(model.folder), model.card, "cpu")
+    assert quick._network.sizes == "local"
+    for shape, margin in (((384, 384), 160), ((224, 288), 64), ((256, 224), 64), ((96, 96), 7)):
+        image = np.float32(scenes.photo(shape) / 64 - 2)
+        (one,), (other,) = quick.predict([image], margin), plain.predict([image], margin)
+        assert (one.classes == other.classes).mean() > 0.995  # its graph has float16 weights
+        assert np.abs(one.confidence.astype(int) - other.confidence).max() <= 1
 
 
 @pytest.mark.parametrize(("least", "used"), [(0.97, True), (1.0, False)])
