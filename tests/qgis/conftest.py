@@ -8,7 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsNetworkAccessManager,
+    QgsProject,
+    QgsRasterLayer,
+    QgsSettings,
+    QgsVectorLayer,
+)
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtWidgets import QMainWindow
@@ -60,6 +67,13 @@ class Window:
 def own_cache(tmp_path_factory):
     """So that the default model is the starter, whatever this computer has downloaded."""
     os.environ["EVENGROUND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_settings(qgis_app):
+    """pytest-qgis keeps them from run to run, so one that crashed would leave its proxy behind."""
+    QgsSettings().clear()
+    QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
 
 
 @pytest.fixture(scope="session")
