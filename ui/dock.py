@@ -133,7 +133,9 @@ class Dock(QgsDockWidget):
 
     def _succeeded(self, results: dict[str, Any]) -> None:
         command, values = self._job
-        self.status.say(_message(command, results))
+        warnings = self.runner.warnings()
+        lines = filter(None, [*warnings, _message(command, results)])
+        self.status.say("\n".join(lines), problem=bool(warnings))
         if command == "demo":
             values = load_demo_inputs(self.inputs, results)
         about = values.get("MAP") or values.get("RASTER")

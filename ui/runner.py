@@ -16,16 +16,20 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 
 class Feedback(QgsProcessingFeedback):
-    """Signals the stage of a job, and keeps its errors."""
+    """Signals the stage of a job, and keeps its errors and warnings."""
 
     stage = pyqtSignal(str)
 
     def __init__(self) -> None:
         super().__init__()
         self.errors: list[str] = []
+        self.warnings: list[str] = []
 
     def setProgressText(self, text: str) -> None:
         self.stage.emit(text)
+
+    def pushWarning(self, warning: str) -> None:
+        self.warnings.append(warning)
 
     def reportError(self, error: str, fatalError: bool = False) -> None:
         self.errors.append(error.strip())
@@ -61,6 +65,10 @@ class Runner(QObject):
             return
         self.task.executed.connect(self._finish)
         QgsApplication.taskManager().addTask(self.task)
+
+    def warnings(self) -> list[str]:
+        """Return the last job's warnings."""
+        return self._feedback.warnings
 
     def cancel(self) -> None:
         """Ask the job to stop, and return at once."""

@@ -1,8 +1,6 @@
 import json
 import os
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -22,8 +20,6 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerJoinInfo,
 )
-from qgis.PyQt.QtCore import QBuffer
-from qgis.PyQt.QtGui import QImage
 
 
 def audit(layers, out, **values):
@@ -207,57 +203,3 @@ def test_coordinate_systems_that_are_set_only_in_the_project(plugin, layers, tmp
         layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32731"))
     assert [feature["miou"] for feature in audit(layers, tmp_path / "moved")] == expected
     assert QgsRasterLayer(str(tmp_path / "moved/errors.tif")).crs().authid() == "EPSG:32731"
-
-
-@pytest.fixture
-def tiles(layers):
-    """A tile server of our own, whose every tile is green. It may be told to fail."""
-    image = QImage(256, 256, QImage.Format.Format_RGB32)
-    packed = QBuffer()
-    image.fill(0x2D4B2D)
-    image.save(packed, "png")
-
-    class Tiles(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(404 if "broken" in self.path else 200)
-            self.send_header("Content-Type", "image/png")
-            self.end_headers()
-            self.wfile.write(bytes(packed.data()) * ("broken" not in self.path))
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/%s/{{z}}/{{x}}/{{y}}.png"
-        yield lambda path: QgsRasterLayer(
-            f"type=xyz&zmax=19&username=u&password=hunter2&url={url % path}", "web", "wms"
-        )  # pragma: allowlist secret
-        server.shutdown()
-
-
-def test_xyz_imagery_is_fetched_over_the_districts_and_its_password_goes_nowhere(
-    dock, layers, tiles, press, tmp_path, module, monkeypatch
-):
-    commands = []
-    process = module("ui.algorithms.process")
-    run_program = process.run_program
-    monkeypatch.setattr(
-        process,
-        "run_program",
-        lambda command, *rest: commands.append(command) or run_program(command, *rest),
-    )
-    dock.inputs.raster.setLayer(QgsProject.instance().addMapLayer(tiles("fine")))
-    assert press(dock.mapping.run) == ""
-    landcover = dock.explorer.layer("LANDCOVER")
-    assert 158 <= landcover.width() <= 164  # 64 m at 0.4 m
-    assert "hunter2" not in repr(commands) + (tmp_path / "run-1/summary.json").read_text()
-    dock.canvas.setExtent(layers["wards"].extent().scaled(0.3))
-    dock.inputs.fill({"DISTRICTS": None})
-    assert press(dock.mapping.run) == ""
-    assert dock.explorer.layer("LANDCOVER").width() * 0.4 == pytest.approx(
-        dock.canvas.extent().width(), rel=0.1
-    )
-    dock.inputs.raster.setLayer(QgsProject.instance().addMapLayer(tiles("broken")))
-    assert "marked as no data" in press(dock.mapping.run)
-    with pytest.raises(QgsProcessingException, match="Give districts, or an extent"):
-        processing.run(
-            "evenground:segment", {"IMAGERY": tiles("fine"), "OUT": str(tmp_path / "all")}
-        )

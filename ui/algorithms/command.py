@@ -23,6 +23,7 @@ from . import sources
 from .base import Algorithm, Values
 from .outputs import outputs
 from .parameters import SERVICE_METRES, commands, parameters_of
+from .services import Fetch
 
 LAYER_KINDS = ("raster", "polygons", "layer")
 MAPS = ("MAP", "REFERENCE", "BASELINE")
@@ -163,7 +164,7 @@ class Command(Algorithm):
         if isinstance(layer, QgsRasterLayer):
             metres = self.parameterAsDouble(values, "SERVICE_METRES", context) or SERVICE_METRES
             extent = self._extent(layer, values, context)
-            return sources.fetched_raster(layer, extent, metres, context)
+            return Fetch(layer, extent, metres)
         if (features := self.parameterAsSource(values, name, context)) is None:
             raise QgsProcessingException(self.invalidSourceError(values, name))
         return sources.vector_file(features, context)

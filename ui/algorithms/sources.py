@@ -7,7 +7,6 @@ there, and returns the slow part, to be called in the background.
 from __future__ import annotations
 
 import csv
-import math
 import os
 import uuid
 from collections.abc import Iterable, Sequence
@@ -28,21 +27,16 @@ from qgis.core import (
     QgsProcessingUtils,
     QgsProject,
     QgsProviderRegistry,
-    QgsRasterBlockFeedback,
-    QgsRasterFileWriter,
     QgsRasterLayer,
-    QgsRasterPipe,
     QgsRectangle,
     QgsVectorFileWriter,
     QgsVectorLayer,
     QgsWkbTypes,
 )
-from qgis.PyQt.QtCore import Qt, QThread
 
 from ..resources import tr
 
 Later = Callable[[QgsProcessingFeedback], str]
-MOST_PIXELS = 400_000_000  # that are fetched from a service
 FIELD_FIELDS = {"uuid", "stratum", "purpose", "observed", "merged"}
 SAFE = "SENTINEL2_L"  # how GDAL names one resolution of a Sentinel-2 product
 
@@ -115,75 +109,6 @@ def in_place(layer: QgsMapLayer | None, *, is_map: bool = False) -> str | None:
     if layer.isModified():
         raise QgsProcessingException(tr("Save your edits to {} first.").format(layer.name()))
     return path
-
-
-def fetched_raster(
-    layer: QgsRasterLayer, extent: QgsRectangle, metres: float, context: QgsProcessingContext
-) -> Later:
-    """Prepare to copy part of a raster from a service or a database.
-
-    Args:
-        layer: The raster.
-        extent: The part to copy, in the layer's coordinate system.
-        metres: The pixel size to fetch at, where the layer has none of its own.
-        context: For coordinate transforms.
-
-    Returns:
-        A function that writes a GeoTIFF and returns its path.
-
-    Raises:
-        QgsProcessingException: The part is empty, or too large.
-    """
-    name = layer.name()
-    crs = layer.crs()
-    whole = layer.extent()
-    extent = extent.intersect(whole)
-    if extent.isEmpty():
-        message = tr(
-            "{} is not a file, so only a part of it can be read. Give districts, or an extent, that lie on it."
-        )
-        raise QgsProcessingException(message.format(name))
-    left = extent.xMinimum()
-    top = extent.yMaximum()
-    if layer.dataProvider().xSize():  # keep to its own pixel grid
-        across = layer.rasterUnitsPerPixelX()
-        down = layer.rasterUnitsPerPixelY()
-        left -= (left - whole.xMinimum()) % across
-        top += (whole.yMaximum() - top) % down
-    else:
-        across, down = map_units(metres, extent, crs)
-    width = math.ceil((extent.xMaximum() - left) / across)
-    height = math.ceil((top - extent.yMinimum()) / down)
-    if width * height > MOST_PIXELS:
-        message = tr(
-            "That part of {} is {:,} megapixels; the most that is fetched is {:,}. Choose fewer districts."
-        )
-        raise QgsProcessingException(
-            message.format(name, width * height // 10**6, MOST_PIXELS // 10**6)
-        )
-    area = QgsRectangle(left, top - height * down, left + width * across, top)
-    pipe = QgsRasterPipe()
-    pipe.set(layer.dataProvider().clone())
-    pipe.provider().moveToThread(None)  # so that the background can take it
-
-    def fetch(feedback: QgsProcessingFeedback) -> str:
-        feedback.setProgressText(tr("Fetching {}").format(name))
-        pipe.provider().moveToThread(QThread.currentThread())
-        path = scratch_file(name, "tif")
-        writer = QgsRasterFileWriter(path)
-        writer.setCreateOptions(["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER"])
-        watcher = QgsRasterBlockFeedback()
-        feedback.canceled.connect(watcher.cancel, Qt.ConnectionType.DirectConnection)
-        watcher.progressChanged.connect(feedback.setProgress, Qt.ConnectionType.DirectConnection)
-        transforms = context.transformContext()
-        failed = writer.writeRaster(pipe, width, height, area, crs, transforms, watcher)
-        if failed != writer.WriterError.NoError or watcher.errors():  # their text can hold a key
-            raise QgsProcessingException(
-                tr("{} could not be fetched whole. Check the connection.").format(name)
-            )
-        return path
-
-    return fetch
 
 
 def vector_file(features: QgsProcessingFeatureSource, context: QgsProcessingContext) -> Later:
