@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsApplication
@@ -10,11 +11,14 @@ from qgis.PyQt.QtWidgets import QAction
 
 from .ui.algorithms.provider import Provider
 from .ui.resources import ROOT, icon
+from .ui.turns import Turns, Work
 
 if TYPE_CHECKING:
     from qgis.gui import QgisInterface
 
     from .ui.dock import Dock
+
+PANELS = ("inputs", "mapping", "improving", "exploring", "painting", "engine")
 
 
 class EvenGroundPlugin:
@@ -38,16 +42,25 @@ class EvenGroundPlugin:
     def initGui(self) -> None:
         self.initProcessing()
         self.action = QAction(icon(), "EvenGround", self.iface.mainWindow())
+        self._opening = Turns(self.action)
         self.action.triggered.connect(self.show_dock)
         self.iface.addToolBarIcon(self.action)
         self.iface.addPluginToRasterMenu("EvenGround", self.action)
 
     def show_dock(self) -> None:
-        """Open the dock. Its code is imported only now, to keep QGIS's start quick."""
-        if self.dock is None:
-            from .ui.dock import Dock
+        """Open the dock, over the next few turns of the event loop."""
+        self._opening.start(self._open_dock())
 
-            self.dock = Dock(self.iface)
+    def _open_dock(self) -> Work[None]:
+        """Its code is imported only now, to keep QGIS's start quick."""
+        if self.dock is None:
+            for name in PANELS:
+                import_module(f".ui.panels.{name}", __package__)
+                yield
+            from .ui.dock import build_dock
+
+            self.dock = yield from build_dock(self.iface)
+            yield
             self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.setUserVisible(True)
 
@@ -57,6 +70,7 @@ class EvenGroundPlugin:
             self.iface.removeDockWidget(self.dock)
             self.dock.deleteLater()
         if self.action is not None:
+            self._opening.stop()
             self.iface.removePluginRasterMenu("EvenGround", self.action)
             self.iface.removeToolBarIcon(self.action)
             self.action.deleteLater()

@@ -19,9 +19,9 @@ from pathlib import Path
 from osgeo import gdal
 from qgis.core import QgsPointXY, QgsProject, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QTimer
-from qgis.utils import iface, plugins
+from qgis.utils import iface
 
-from evenground.recipes.driving import drag, until
+from evenground.recipes.driving import drag, press, shown_dock, until
 
 PLACES = Path(os.environ["EVENGROUND_DATA"], "places")
 VIEWS = int(os.environ.get("BRUSH_VIEWS", "25"))
@@ -59,8 +59,7 @@ def walk() -> Iterator[None]:
     imagery = QgsProject.instance().addMapLayer(repeated("imagery", folder))
     labels = repeated("labels", folder)
     iface.mainWindow().resize(1366, 768)  # a common laptop
-    plugins["evenground"].show_dock()
-    dock = plugins["evenground"].dock
+    dock = yield from shown_dock()
     dock.inputs.folder.setFilePath(str(folder))
     canvas = iface.mapCanvas()
     rng = random.Random(0)
@@ -102,7 +101,7 @@ def walk() -> Iterator[None]:
     yield from until(lambda: canvas.mapSettings().destinationCrs().isValid())
     yield from range(100)
     visit()
-    dock.improving.paint.click()
+    yield from press(dock.improving.paint)
     painter = dock.page
     drawn: list[bool] = []
     painter.live.redrawn.connect(lambda: drawn.append(True))

@@ -8,8 +8,10 @@ import os
 import runpy
 import subprocess
 import sys
+import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +19,8 @@ from qgis.core import QgsPointXY
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QPointF, Qt, QTimer
 from qgis.PyQt.QtGui import QMouseEvent
+from qgis.PyQt.QtWidgets import QAbstractButton, QWidget
+from qgis.utils import plugins
 
 PROFILE = """
 [PythonPlugins]
@@ -32,6 +36,31 @@ def until(condition: Callable[[], object]) -> Iterator[None]:
     """Yield until `condition` holds."""
     while not condition():
         yield
+
+
+def shown_dock() -> Generator[None, None, QWidget]:
+    """Open the plugin's dock, and return it."""
+    plugin = plugins["evenground"]
+    plugin.action.trigger()
+    yield from until(lambda: plugin.dock and plugin.dock.isVisible())
+    return plugin.dock
+
+
+def press(button: QAbstractButton) -> Iterator[None]:
+    """Press a `button` of the dock, and yield until its work is done."""
+    button.click()
+    yield from until(lambda: not plugins["evenground"].dock.is_busy())
+
+
+def longest_freeze(steps: Iterator[None]) -> Generator[None, None, tuple[float, float]]:
+    """Take `steps`, and return the most milliseconds between two: by the clock, and of CPU time."""
+    wall = [time.perf_counter()]
+    cpu = [time.thread_time()]
+    for _ in steps:
+        yield
+        wall.append(time.perf_counter())
+        cpu.append(time.thread_time())
+    return tuple(1000 * max(b - a for a, b in pairwise(ticks)) for ticks in (wall, cpu))
 
 
 def drag(canvas: QgsMapCanvas, points: Sequence[QgsPointXY], *, right: bool = False) -> None:

@@ -2,16 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from qgis.core import QgsLayoutExporter, QgsPointXY, QgsProject
 from qgis.gui import QgsFileWidget, QgsMapCanvas
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QDockWidget, QToolBar, QWidget
-from qgis.utils import iface, plugins
+from qgis.utils import iface
 
-from evenground.recipes.driving import drag, until
+from evenground.recipes.driving import drag, press, shown_dock, until
 from evenground.ui.resources import ROOT
 
 WINDOW = iface.mainWindow()
@@ -47,22 +47,22 @@ def shoot(name: str, widget: QWidget = WINDOW, *, square: bool = False) -> Itera
             )
 
 
-def open_dock() -> QWidget:
+def open_dock() -> Generator[None, None, QWidget]:
     """Tidy the window, and return the plugin's dock."""
     WINDOW.resize(1280, 860)
     for bar in WINDOW.findChildren(QToolBar):
         bar.setVisible(bar.objectName() in ("mFileToolBar", "mMapNavToolBar"))
     WINDOW.findChild(QDockWidget, "Browser").hide()
-    plugins["evenground"].show_dock()
-    dock = plugins["evenground"].dock
+    dock = yield from shown_dock()
     WINDOW.resizeDocks([dock], [430], Qt.Orientation.Horizontal)
     dock.inputs.folder.setFilePath(str(SCRATCH / "results"))
     return dock
 
 
-def print_page(dock: QWidget, name: str) -> None:
+def print_page(dock: QWidget, name: str) -> Iterator[None]:
     """Save the print layout of the result in `dock` under this `name`."""
     dock.explorer.layout_button.click()
+    yield from until(lambda: not dock.explorer.printing.is_busy())
     for designer in iface.openLayoutDesigners():
         designer.close()
     exporter = QgsLayoutExporter(QgsProject.instance().layoutManager().layouts()[-1])
@@ -76,7 +76,7 @@ def paint(dock: QWidget) -> Iterator[None]:
     corner = imagery.extent()
     pixel = imagery.rasterUnitsPerPixelX()
     canvas.setExtent(corner)
-    dock.explorer.paint.click()
+    yield from press(dock.explorer.paint)
     painter = dock.page
     painter.diameter.setValue(4)
     painter.opacity.setValue(100)
@@ -98,13 +98,13 @@ def paint(dock: QWidget) -> Iterator[None]:
 
 
 def walk() -> Iterator[None]:
-    dock = open_dock()
+    dock = yield from open_dock()
     explorer = dock.explorer
     dock.mapping.demo.click()
     yield from until(lambda: explorer.table.rows)
     iface.mapCanvas().zoomToFullExtent()
     yield from shoot("result")
-    print_page(dock, "page")
+    yield from print_page(dock, "page")
     explorer.table.question.setCurrentText("Hectares on the map")
     yield from shoot("hectares", dock)
     explorer.table.question.setCurrentIndex(0)
@@ -123,9 +123,8 @@ def walk() -> Iterator[None]:
     check = dock.checking
     dock.tabs.setCurrentWidget(check)
     check.sample.people.setText("north team, south team")
-    check.draw.click()
-    yield from until(lambda: dock.runner.task is None)
+    yield from press(check.draw)
     yield from shoot("check", dock)
-    check.label.click()
+    yield from press(check.label)
     yield from shoot("label")
     dock.page.finish()

@@ -7,9 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsApplication, QgsFeature, QgsVectorLayer
+from qgis.core import QgsApplication, QgsFeature, QgsFeatureRequest, QgsVectorLayer
 
 from .resources import tr
+from .turns import Work, spread
 
 FORMAT = 1
 WRITTEN = ("observed", "cant_tell", "edge", "who", "answered_at")
@@ -28,7 +29,7 @@ def has_answers(path: str) -> bool:
 
 
 class Desk:
-    """The unanswered points of a sample, in the order that they were drawn.
+    """The unanswered points of a sample, in the order that they were drawn, once it has `read` them.
 
     Args:
         path: The sample's field.gpkg.
@@ -48,16 +49,23 @@ class Desk:
         self.classes: list[dict[str, Any]] = scheme["classes"]
         self.images: list[str | None] = scheme.get("images") or [None, None]  # of a change
         self.total = self.layer.featureCount()
-        unanswered = self.layer.getFeatures(
+        self._waiting: list[int] = []  # feature ids, the next one last
+        self._done: list[QgsFeature] = []
+
+    def read(self) -> Work[None]:
+        """Find the points that have no answer."""
+        request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry)
+        request.setFilterExpression(
             '"observed" IS NULL AND NOT coalesce("cant_tell" OR "changed", false)'
         )
-        self._waiting = sorted(unanswered, key=lambda point: -point["number"])
-        self._done: list[QgsFeature] = []
+        points = self.layer.getFeatures(request)
+        numbered = yield from spread((point["number"], point.id()) for point in points)
+        self._waiting = [feature for _, feature in sorted(numbered, reverse=True)]
 
     @property
     def current(self) -> QgsFeature | None:
         """The point to answer next."""
-        return self._waiting[-1] if self._waiting else None
+        return self.layer.getFeature(self._waiting[-1]) if self._waiting else None
 
     @property
     def answered(self) -> int:
@@ -85,18 +93,19 @@ class Desk:
         Raises:
             DeskError: The answer could not be written.
         """
-        if self.current is not None:
+        if (point := self.current) is not None:
             who = QgsApplication.userFullName() or QgsApplication.userLoginName()
             self._write(
-                self.current, (code, code is None, edge, who, f"{datetime.now():%Y-%m-%d %H:%M:%S}")
+                point, (code, code is None, edge, who, f"{datetime.now():%Y-%m-%d %H:%M:%S}")
             )
-            self._done.append(self._waiting.pop())
+            self._done.append(point)
+            self._waiting.pop()
 
     def undo(self) -> None:
         """Take the last answer back, and make its point the current one."""
         if self._done:
             self._write(self._done[-1], tuple(self._done[-1][name] for name in WRITTEN))
-            self._waiting.append(self._done.pop())
+            self._waiting.append(self._done.pop().id())
 
     def close(self) -> None:
         """Let go of the file. A layer that is left to the garbage collector can crash QGIS as it exits."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from qgis.PyQt.QtWidgets import QScrollArea, QStackedWidget, QTabWidget, QWidget
 
 from ..common.files import CHECKPOINTS, DRAFT, LOCK
 from .algorithms.parameters import effective
-from .brush.corrections import Corrections, CorrectionsError
+from .brush.corrections import Corrections, CorrectionsError, create_file
 from .desk import Desk, DeskError
 from .layers import bring_into_view, find, load_results, set_shown
 from .panels import widgets as w
@@ -30,6 +31,7 @@ from .panels.status import Status
 from .resources import tr
 from .runner import Runner
 from .setup.interpreter import engine_python
+from .turns import Turns, Work, in_background
 
 # The least that is shown round the first point that is labelled.
 SEEN_METRES = 80
@@ -38,18 +40,19 @@ MOST_NOTES = 6
 
 
 class Dock(QgsDockWidget):
-    """The panel, in the window of the QGIS interface `iface`."""
+    """The panel, in the window of `iface`, round its first steps: `mapping` and `checking`."""
 
-    def __init__(self, iface: QgisInterface) -> None:
+    def __init__(self, iface: QgisInterface, mapping: MapStep, checking: CheckStep) -> None:
         super().__init__("EvenGround", iface.mainWindow())
         self.setObjectName("EvenGroundDock")
         self.canvas = iface.mapCanvas()
         self.runner = Runner(self)
+        self.turns = Turns(self)
         self.engine = EnginePanel()
         self.status = Status(self.runner)
-        self.mapping = MapStep(self.canvas)
+        self.mapping = mapping
         self.inputs = self.mapping.inputs
-        self.checking = CheckStep(self.inputs)
+        self.checking = checking
         self.improving = ImproveStep(self.checking)
         self.explorer = Explorer(iface)
         self.steps = self.mapping, self.checking, self.improving
@@ -60,11 +63,12 @@ class Dock(QgsDockWidget):
             step.asked.connect(self.start)
             step.blocked.connect(self._reveal)
         self.explorer.asked.connect(self.start)
-        self.checking.labelling.connect(self._label)
-        self.improving.painting.connect(self._paint)
+        self.checking.labelling.connect(lambda path: self.turns.start(self._label(path)))
+        self.improving.painting.connect(lambda: self.turns.start(self._paint()))
         self.explorer.paint.clicked.connect(self.improving.paint.click)
         self.mapping.paint.clicked.connect(self.improving.paint.click)
-        self.runner.succeeded.connect(self._succeeded)
+        self.runner.succeeded.connect(lambda results: self.turns.start(self._show(results)))
+        self.turns.ended.connect(self._enable)
         for ended in (self.runner.failed, self.runner.cancelled, self.engine.changed):
             ended.connect(self._enable)
         self.engine.changed.connect(self.mapping.preview.restart)
@@ -73,6 +77,10 @@ class Dock(QgsDockWidget):
         QgsProject.instance().cleared.connect(self._finish_page)
         self._enable()
 
+    def is_busy(self) -> bool:
+        """Say whether a job is running, or its results or a page are still being put on show."""
+        return self.runner.task is not None or self.turns.is_busy()
+
     def start(self, command: str, values: dict[str, Any]) -> None:
         """Run an algorithm in the background, unless one is running.
 
@@ -80,7 +88,7 @@ class Dock(QgsDockWidget):
             command: The algorithm's name.
             values: Its parameters. With no `OUT`, it writes to a new folder.
         """
-        if self.runner.task is not None:
+        if self.is_busy():
             return
         for form in self.forms:
             form.remember()
@@ -124,22 +132,22 @@ class Dock(QgsDockWidget):
 
     def _enable(self, *_: object) -> None:
         for step in self.steps:
-            step.setEnabled(self.runner.task is None and engine_python() is not None)
+            step.setEnabled(not self.is_busy() and engine_python() is not None)
 
     def _reveal(self, problem: QWidget) -> None:
         step = next(step for step in self.steps if step.isAncestorOf(problem))
         self.tabs.setCurrentWidget(step)
         QTimer.singleShot(0, lambda: step.findChild(QScrollArea).ensureWidgetVisible(problem))
 
-    def _succeeded(self, results: dict[str, Any]) -> None:
+    def _show(self, results: dict[str, Any]) -> Work[None]:
         command, values = self._job
         warnings = self.runner.warnings()
         lines = filter(None, [*warnings, _message(command, results)])
         self.status.say("\n".join(lines), problem=bool(warnings))
         if command == "demo":
-            values = load_demo_inputs(self.inputs, results)
+            values = yield from load_demo_inputs(self.inputs, results)
         about = values.get("MAP") or values.get("RASTER")
-        layers = {} if command == "polygons" else load_results(results, about)
+        layers = {} if command == "polygons" else (yield from load_results(results, about))
         sample = self.checking.sample
         if command == "sample":
             self.checking.file.setFilePath(results["FIELD_FILE"])
@@ -154,12 +162,12 @@ class Dock(QgsDockWidget):
             self.improving.note_run(values, results)
             sample.map.setLayer(layers["LANDCOVER"])
         if (main := layers.get("DISTRICT_RESULTS", layers.get("CHANGE"))) is not None:
+            bring_into_view(self.canvas, main)
+            yield
             self.explorer.show_results(results, layers, values)
             self.tabs.setCurrentWidget(self.explorer)
-            bring_into_view(self.canvas, main)
-        self._enable()
 
-    def _label(self, path: str) -> None:
+    def _label(self, path: str) -> Work[None]:
         try:
             desk = Desk(path)
         except DeskError as error:
@@ -169,20 +177,24 @@ class Dock(QgsDockWidget):
         if desk.covers and not dates:
             desk.close()
             return
+        yield from desk.read()
         metres = max(SEEN_METRES, SEEN_PIXELS * self.mapping.preview.found.get("metres", 0))
         sample = self.checking.sample
         rows = ["REFERENCE", "DISTRICTS", *(("raster", "AFTER") if dates else ())]
         maps = {sample.value("map"), *map(self.inputs.value, rows)}
         maps -= {sample.value("earlier"), sample.value("later")}
         canvases = [self.canvas, *self.explorer.show_panes(dates)]
-        self._open_page(Labeller(desk, canvases, metres, maps))
+        yield from self._open_page(Labeller(desk, canvases, metres, maps))
 
-    def _paint(self) -> None:
+    def _paint(self) -> Work[None]:
         inputs = self.inputs
         imagery = inputs.raster.currentLayer()
         path = inputs.value("CORRECTIONS") or str(inputs.own_corrections())
+        is_new = not Path(path).exists()
         try:
-            corrections = Corrections(path, imagery.crs())
+            if is_new:
+                yield from in_background(partial(create_file, path, imagery.crs()))
+            corrections = Corrections(path, is_new=is_new)
         except CorrectionsError as error:
             self.status.say(str(error), problem=True)
             return
@@ -197,28 +209,33 @@ class Dock(QgsDockWidget):
         painter.live.worst_group = self.explorer.worst_group()
         painter.finished.connect(self._painted)
         painter.applied.connect(self.improving.apply)
-        self._open_page(painter)
+        yield from self._open_page(painter)
 
     def _painted(self) -> None:
         if not Path(self.inputs.corrections.filePath()).is_file():  # nothing was painted
             self.inputs.corrections.setFilePath("")
 
-    def _open_page(self, panel: Labeller | Painter) -> None:
+    def _open_page(self, panel: Labeller | Painter) -> Work[None]:
         """Show a panel in place of the tabs, until it has finished."""
         self.page = panel
         panel.finished.connect(self._close_page)
-        self.pages.setCurrentIndex(self.pages.addWidget(w.scrolled(panel)))
+        self.pages.addWidget(w.scrolled(panel))
+        yield
+        self.pages.setCurrentIndex(1)
         self.status.say("")
         panel.setFocus()
 
     def _close_page(self) -> None:
-        page = self.pages.currentWidget()
+        self.turns.stop()  # the page may not be on show yet
+        page = self.pages.widget(1)
         self.pages.removeWidget(page)
         page.deleteLater()
         self.page = None
         self.explorer.close_panes()
 
     def _finish_page(self) -> None:
+        self.turns.stop()
+        self.explorer.printing.stop()
         if self.page is not None:
             self.page.finish()
         self.explorer.close_panes()
@@ -230,6 +247,15 @@ class Dock(QgsDockWidget):
     def _restore(self, *_: object) -> None:
         for form in self.forms:
             form.restore()
+
+
+def build_dock(iface: QgisInterface) -> Work[Dock]:
+    """Make the dock for the QGIS interface `iface`, each large form in a turn of its own."""
+    mapping = MapStep(iface.mapCanvas())
+    yield
+    checking = CheckStep(mapping.inputs)
+    yield
+    return Dock(iface, mapping, checking)
 
 
 def _message(command: str, results: dict[str, Any]) -> str:

@@ -22,6 +22,7 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas
 
 from .algorithms.outputs import outputs
+from .turns import Work
 
 OURS = "evenground/output"  # a layer's property: which output it is
 LAYER_TYPES = {
@@ -30,7 +31,7 @@ LAYER_TYPES = {
 }
 
 
-def load_results(results: dict[str, Any], keep: str | None = None) -> dict[str, QgsMapLayer]:
+def load_results(results: dict[str, Any], keep: str | None = None) -> Work[dict[str, QgsMapLayer]]:
     """Add a run's layers to the project as one group, and switch older runs' layers off.
 
     Each layer is named after its run's folder, so that it can be told apart in any list.
@@ -63,6 +64,7 @@ def load_results(results: dict[str, Any], keep: str | None = None) -> dict[str, 
             older.setExpanded(False)
     group = project.layerTreeRoot().insertGroup(0, f"EvenGround: {run}")
     for name, output in new.items():
+        yield
         layer = LAYER_TYPES[output.kind](results[name], f"{output.title} ({run})")
         if isinstance(layer, QgsVectorLayer) and layer.featureCount() == 0:
             continue

@@ -1,9 +1,10 @@
-"""One page for a director: the map with its key, the headline, and the table of districts."""
+"""A page for a director: the map with its key, the headline, and the table of districts."""
 
 from __future__ import annotations
 
 import math
 from itertools import count
+from typing import NamedTuple
 
 from qgis.core import (
     QgsCoordinateTransform,
@@ -13,6 +14,7 @@ from qgis.core import (
     QgsLayoutItemLegend,
     QgsLayoutItemManualTable,
     QgsLayoutItemMap,
+    QgsLayoutItemPage,
     QgsLayoutItemScaleBar,
     QgsLayoutPoint,
     QgsLayoutSize,
@@ -30,46 +32,69 @@ from qgis.PyQt.QtGui import QColor, QFont, QFontMetricsF
 from .algorithms.outputs import outputs
 from .layers import OURS, drop_band_title, is_paletted
 from .resources import tr
+from .turns import Work
 
 # Millimetres on A4, on its side.
 TITLE = QRectF(10, 9, 277, 12)
 MAP = QRectF(10, 22, 165, 131)
 KEYS = QRectF(8, 162, 167, 40)
 COLUMN = QRectF(181, 22, 106, 180)
+PAGE = QRectF(10, 10, 277, 192)
 FIRST_KEY_WIDTH = 52
 KEY_ROWS = 7
 ROW_HEIGHT = 4.7
 CELL_MARGIN = 1
 GAP = 3
 POINT_SIZES = (9, 8, 7, 6, 5, 4)  # the largest that fits is used
+TABLE_SIZES = (8, 7)
+MOST_ROWS = int(PAGE.height() / ROW_HEIGHT)
 
 
-def print_layout(
-    title: str, layers: list[QgsMapLayer], headline: list[str], caption: str, table: list[list[str]]
-) -> QgsPrintLayout:
-    """Add a layout to the project.
+class Table(NamedTuple):
+    """What is printed of a table.
 
-    Args:
-        title: The page's.
-        layers: What the map shows, the top layer first. That one sets the extent.
-        headline: The summary's sentences.
-        caption: What the table shows, and in what unit.
-        table: Column titles, then the districts. As many are printed as fit.
-
-    Returns:
-        The layout.
+    Attributes:
+        caption: What it shows, and in what unit.
+        cells: Column titles, then its first `MOST_ROWS` rows. As many are printed as fit.
+        length: How many rows it has in all.
     """
+
+    caption: str
+    cells: list[list[str]]
+    length: int
+
+
+def new_layout() -> QgsPrintLayout:
+    """Add a layout of one empty page to the project, and return it."""
     project = QgsProject.instance()
     layout = QgsPrintLayout(project)
     layout.initializeDefaults()
     names = (f"EvenGround {number}" for number in count(1))
     layout.setName(next(name for name in names if not project.layoutManager().layoutByName(name)))
+    project.layoutManager().addLayout(layout)
+    return layout
+
+
+def fill_layout(
+    layout: QgsPrintLayout, title: str, layers: list[QgsMapLayer], headline: list[str], table: Table
+) -> Work[None]:
+    """Lay a result out.
+
+    Args:
+        layout: A new one.
+        title: The page's.
+        layers: What the map shows, the top layer first. That one sets the extent.
+        headline: The summary's sentences.
+        table: It stands under the headline or, if it is too wide to read there, on further pages.
+    """
     _add_label(layout, title, _font(20), TITLE)
     picture = _add_map(layout, layers)
     for number, layer in enumerate(layers):
+        yield
         classes = len(layer.renderer().classes()) if is_paletted(layer) else 0
         columns = max(3, math.ceil(classes / KEY_ROWS)) if classes else 1
         _add_legend(picture, layer, KEYS.adjusted(number * FIRST_KEY_WIDTH, 0, 0, 0), columns)
+    yield
     room = _add_label(layout, headline[0], _font(12, bold=True), COLUMN)
     rest = "\n\n".join(headline[1:])
     fonts = (_font(size) for size in POINT_SIZES)
@@ -77,10 +102,13 @@ def print_layout(
         font for font in fonts if _measure(rest, font, room.width()).height() < 0.7 * room.height()
     )
     room = _add_label(layout, rest, next(fitting, _font(POINT_SIZES[-1])), room)
-    room = _add_label(layout, caption, _font(8, bold=True), room)
-    _add_table(layout, table, room)
-    project.layoutManager().addLayout(layout)
-    return layout
+    yield
+    if sum(_widths(table.cells, TABLE_SIZES[-1])) <= room.width():
+        _add_table(layout, table, room)
+    else:
+        for cells in _split(table.cells):
+            yield
+            _add_table(layout, table._replace(cells=cells), _add_page(layout))
 
 
 def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer]) -> QgsLayoutItemMap:
@@ -133,34 +161,60 @@ def _add_label(layout: QgsPrintLayout, text: str, font: QFont, box: QRectF) -> Q
     return box.adjusted(0, height, 0, 0)
 
 
-def _add_table(layout: QgsPrintLayout, rows: list[list[str]], box: QRectF) -> None:
+def _add_page(layout: QgsPrintLayout) -> QRectF:
+    """Add a page like the first, and return the box within its margins."""
+    pages = layout.pageCollection()
+    page = QgsLayoutItemPage(layout)
+    page.setPageSize(pages.page(0).pageSize())
+    pages.addPage(page)
+    return PAGE.translated(page.pos())
+
+
+def _widths(cells: list[list[str]], size: int) -> list[float]:
+    """Return the millimetres that each column needs, at a size in points."""
+    texts = ("\n".join(column) for column in zip(*cells))
+    return [_measure(text, _font(size), 1000).width() + 2 * CELL_MARGIN for text in texts]
+
+
+def _split(cells: list[list[str]]) -> list[list[list[str]]]:
+    """Share a table's columns among pages, each of which repeats the first."""
+    widths = _widths(cells, TABLE_SIZES[-1])
+    pages = [[0]]
+    for column in range(1, len(widths)):
+        if sum(widths[other] for other in (*pages[-1], column)) > PAGE.width():
+            pages.append([0])
+        pages[-1].append(column)
+    return [[[row[column] for column in page] for row in cells] for page in pages]
+
+
+def _add_table(layout: QgsPrintLayout, table: Table, box: QRectF) -> None:
+    box = _add_label(layout, table.caption, _font(8, bold=True), box)
     room = int(box.height() / ROW_HEIGHT)
-    if len(rows) > room:
+    if table.length >= room:
         room = max(room - 1, 1)
-        more = tr("The first {} of {} rows.").format(room - 1, len(rows) - 1)
+        more = tr("The first {} of {:,} rows.").format(room - 1, table.length)
         _add_label(layout, more, _font(8), box.adjusted(0, room * ROW_HEIGHT + 1, 0, 0))
-    rows = rows[:room]
-    for size in POINT_SIZES[1:]:
-        texts = ("\n".join(column) for column in zip(*rows))
-        widths = [_measure(text, _font(size), 1000).width() for text in texts]
-        spare = (box.width() - sum(widths)) / len(widths) - 2 * CELL_MARGIN
-        if spare >= 0:
+    rows = table.cells[:room]
+    for size in TABLE_SIZES:
+        widths = _widths(rows, size)
+        if sum(widths) <= box.width():
             break
+    spare = max(box.width() - sum(widths), 0) / len(widths)
     cells = [[QgsTableCell(text) for text in row] for row in rows]
     for cell in cells[0]:
         cell.setBackgroundColor(QColor("#e4e4e4"))
-    table = QgsLayoutItemManualTable.create(layout)
-    layout.addMultiFrame(table)
-    table.setTableContents(cells)
-    table.setColumnWidths([width + max(spare, 0) for width in widths])
-    table.setCellMargin(CELL_MARGIN)
-    table.setContentTextFormat(_text_format(size))
-    table.setGridColor(QColor("#c8c8c8"))
-    table.setGridStrokeWidth(0.1)
-    table.setVerticalGrid(False)
-    frame = QgsLayoutFrame(layout, table)
+    item = QgsLayoutItemManualTable.create(layout)
+    layout.addMultiFrame(item)
+    item.setTableContents(cells)
+    item.setColumnWidths([width + spare - 2 * CELL_MARGIN for width in widths])
+    item.setCellMargin(CELL_MARGIN)
+    item.setContentTextFormat(_text_format(size))
+    item.setGridColor(QColor("#c8c8c8"))
+    item.setGridStrokeWidth(0.1)
+    item.setVerticalGrid(False)
+    frame = QgsLayoutFrame(layout, item)
     frame.attemptSetSceneRect(box)
-    table.addFrame(frame)
+    item.addFrame(frame)
 
 
 def _measure(text: str, font: QFont, width: float) -> QSizeF:

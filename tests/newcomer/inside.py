@@ -21,21 +21,21 @@ def picture(name):
     utils.iface.mainWindow().grab().save(str(PICTURES / f"{name}.png"))
 
 
-def waiting(title, button, runner, status):
-    """Press a button, and keep the window alive until its job has ended."""
+def waiting(title, act, is_busy, status=None):
+    """Do something, and keep the window alive until its job has ended."""
     began = last = time.monotonic()
     longest = 0.0
     shown = False
-    button.click()
-    while runner.task is not None or time.monotonic() - began < 1:
+    act()
+    while is_busy() or time.monotonic() - began < 1:
         yield
         longest = max(longest, time.monotonic() - last)
-        if not shown and status.bar.value() > 20:
+        if status and not shown and status.bar.value() > 20:
             shown = picture(title) or True
         last = time.monotonic()
     found["seconds"][title] = round(last - began)
     found["longest freeze, ms"][title] = round(1000 * longest)
-    assert not status.text(), status.text()
+    assert not (status and status.text()), status.text()
 
 
 def newcomer():
@@ -48,10 +48,10 @@ def newcomer():
     assert utils.loadPlugin("evenground")
     assert utils.startPlugin("evenground")
     found["added to QGIS's start, ms"] = round(1000 * (time.monotonic() - began))
-    began = time.monotonic()
-    utils.plugins["evenground"].action.trigger()
-    found["longest freeze, ms"]["opening the dock"] = round(1000 * (time.monotonic() - began))
-    dock = utils.plugins["evenground"].dock
+    plugin = utils.plugins["evenground"]
+    yield from range(50)
+    yield from waiting("opening the dock", plugin.action.trigger, lambda: not plugin.dock)
+    dock = plugin.dock
     yield from range(50)
     picture("empty")
     assert not dock.mapping.demo.isEnabled()
@@ -59,9 +59,10 @@ def newcomer():
     dock.engine.torch.setCurrentIndex(
         dock.engine.torch.findData(os.environ.get("NEWCOMER_TORCH", "index"))
     )
-    yield from waiting("set-up", dock.engine.set_up, dock.engine.runner, dock.engine.status)
+    engine = dock.engine
+    yield from waiting("set-up", engine.set_up.click, lambda: engine.runner.task, engine.status)
     dock.inputs.folder.setFilePath(str(FOLDER / "results"))
-    yield from waiting("sample", dock.mapping.demo, dock.runner, dock.status)
+    yield from waiting("sample", dock.mapping.demo.click, dock.is_busy, dock.status)
     yield from range(200)
     picture("done")
     found["engine"] = sys.modules["evenground.ui.setup.interpreter"].engine_python()

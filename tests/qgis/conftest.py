@@ -126,9 +126,10 @@ def layers(scene):
 
 
 @pytest.fixture
-def dock(plugin, layers, tmp_path):
+def dock(plugin, layers, tmp_path, wait):
     plugin.action.trigger()
     plugin.iface.window.show()
+    wait(lambda: plugin.dock and plugin.dock.isVisible())
     plugin.dock.inputs.folder.setFilePath(str(tmp_path))
     return plugin.dock
 
@@ -151,7 +152,7 @@ def press(dock, wait):
     def click(button):
         """Press a button or a menu's entry, wait for its job, and return what the status line then says."""
         (getattr(button, "click", None) or button.trigger)()
-        wait(lambda: dock.runner.task is None)
+        wait(lambda: not dock.is_busy())
         return dock.status.text()
 
     return click

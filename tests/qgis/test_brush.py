@@ -39,7 +39,7 @@ def mapped_class(layer, point):
 
 
 @pytest.fixture
-def brush(plugin, dock, layers, module, wait):
+def brush(plugin, dock, layers, module, wait, press):
     """The brush, started by a button, and a user's ways with it."""
 
     class User:
@@ -48,7 +48,7 @@ def brush(plugin, dock, layers, module, wait):
         def start(self, button=dock.improving.paint):
             plugin.iface.window.resize(1000, 700)
             self.canvas.setExtent(layers["photo"].extent())
-            button.click()
+            press(button)
             self.painter = dock.page
             self.path = dock.inputs.value("CORRECTIONS")
             self.views = []
@@ -84,7 +84,9 @@ def test_the_file_follows_any_run_of_strokes_erasures_undos_and_redos(module, tm
     rng = random.Random(seed)
     path = str(tmp_path / "new folder" / "é.gpkg")
     crs = QgsCoordinateReferenceSystem("EPSG:32631")
-    corrections = module("ui.brush.corrections").Corrections(path, crs)
+    store = module("ui.brush.corrections")
+    store.create_file(path, crs)
+    corrections = store.Corrections(path)
     states = [{}]
     undone = []
     for _ in range(40):
@@ -121,8 +123,9 @@ def test_a_stroke_that_cannot_be_saved_is_never_taken_for_saved(module, scene, t
     store = module("ui.brush.corrections")
     crs = QgsCoordinateReferenceSystem("EPSG:32631")
     with pytest.raises(store.CorrectionsError, match="only in a file that it made"):
-        store.Corrections(str(scene / "wards.gpkg"), crs)
-    corrections = store.Corrections(str(tmp_path / "gone.gpkg"), crs)
+        store.Corrections(str(scene / "wards.gpkg"))
+    store.create_file(str(tmp_path / "gone.gpkg"), crs)
+    corrections = store.Corrections(str(tmp_path / "gone.gpkg"))
     (tmp_path / "gone.gpkg").unlink()
     with pytest.raises(store.CorrectionsError, match="NOT saved"):
         corrections.paint(QgsGeometry.fromRect(QgsRectangle(0, 0, 1, 1)), "rice")

@@ -38,7 +38,7 @@ def test_a_filled_dock_runs_the_engine_and_loads_both_layers_styled(dock, layers
     dock.runner.stage.connect(stages.append)
     dock.mapping.run.click()
     assert dock.status.cancel.isVisible()  # the click returned while the engine still runs
-    wait(lambda: dock.runner.task is None)
+    wait(lambda: not dock.is_busy())
 
     assert "district" in dock.explorer.headline.text()
     assert "Mapping land cover" in stages
@@ -69,7 +69,7 @@ def test_the_dock_asks_what_the_reference_is_and_another_map_gets_no_verdict(doc
     assert "what kind of reference" in dock.inputs.rows["kind"].problem.text()
     choose(dock.inputs.kind, "map")
     dock.mapping.run.click()
-    wait(lambda: dock.runner.task is None)
+    wait(lambda: not dock.is_busy())
     assert {feature["evidence"] for feature in loaded("DISTRICT_RESULTS").getFeatures()} == {
         "agreement"
     }
@@ -81,7 +81,7 @@ def test_cancel_leaves_no_process_and_no_half_result(dock, tmp_path, wait):
     assert engines(tmp_path)
     assert list(tmp_path.iterdir())
     dock.status.cancel.click()
-    wait(lambda: dock.runner.task is None, 20)
+    wait(lambda: not dock.is_busy(), 20)
     assert dock.status.text().startswith("Cancelled")
     assert not engines(tmp_path)
     assert not list(tmp_path.iterdir())
@@ -101,7 +101,7 @@ def test_unloading_during_a_run_ends_the_engine(plugin, dock, tmp_path, wait):
 def test_bad_input_shows_its_cause_and_next_step(dock, layers, wait):
     dock.inputs.raster.setLayer(layers["labels"])
     dock.mapping.run.click()
-    wait(lambda: dock.runner.task is None)
+    wait(lambda: not dock.is_busy())
     assert "needs the bands red, green, blue" in dock.status.text()
     assert dock.mapping.run.isEnabled()
 
@@ -113,7 +113,7 @@ def test_bad_input_shows_its_cause_and_next_step(dock, layers, wait):
 def test_a_broken_engine_is_a_message(dock, wait, monkeypatch, python, message):
     monkeypatch.setenv("EVENGROUND_PYTHON", python)
     dock.mapping.demo.click()
-    wait(lambda: dock.runner.task is None)
+    wait(lambda: not dock.is_busy())
     assert message in dock.status.text()
 
 
@@ -161,8 +161,9 @@ def test_a_trial_maps_only_what_is_on_screen(plugin, dock, layers, press):
     assert not provider.sample(whole.scaled(0.95).center().project(45, 50), 1)[1]
 
 
-def test_footprints_are_not_taken_for_the_districts(plugin, scene):
+def test_footprints_are_not_taken_for_the_districts(plugin, scene, wait):
     plugin.action.trigger()
+    wait(lambda: plugin.dock)
     form = plugin.dock.inputs
     assert form.value("DISTRICTS") == "grid"
     both = [QgsVectorLayer(str(scene / f"{name}.gpkg"), name) for name in ("footprints", "wards")]

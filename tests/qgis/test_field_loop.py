@@ -21,6 +21,7 @@ application.initQgis()
 runpy.run_path(sys.argv[1])
 from evenground.ui.desk import Desk
 desk = Desk(sys.argv[2])
+list(desk.read())
 while (point := desk.current) is not None:
     desk.answer(1 + point["number"] % 7)
     print(point["number"], flush=True)
@@ -49,7 +50,7 @@ def test_sample_label_by_keys_audit_adapt_and_compare(plugin, dock, drawn, layer
     canvas = plugin.iface.mapCanvas()
     tree = QgsProject.instance().layerTreeRoot()
     first_map = tree.findLayer(dock.explorer.layer("LANDCOVER"))
-    dock.checking.label.click()
+    press(dock.checking.label)
     labeller = dock.page
     assert not first_map.isVisible()
     QTest.keyClick(labeller, "7")
@@ -114,7 +115,7 @@ def test_a_field_project_opens_from_a_moved_folder_and_its_answers_come_back(
     dock.checking.merge_files(
         [shutil.make_archive(tmp_path / "back", "zip", moved)]
     )  # it is still open
-    wait(lambda: dock.runner.task is None)
+    wait(lambda: not dock.is_busy())
     assert dock.status.text().startswith("New answers: 1.")
     (answer,) = points_in(path).getFeatures('"observed" = 5')
     assert (answer["uuid"], answer["who"], bool(answer["answered_at"])) == (
@@ -150,5 +151,5 @@ def test_with_no_map_the_classes_are_typed(dock, layers, press):
     assert dock.checking.sample.rows["typed"].problem.text()
     dock.checking.sample.typed.setText('rice, forêt, "other"')
     press(dock.checking.draw)
-    dock.checking.label.click()
+    press(dock.checking.label)
     assert [land["name"] for land in dock.page.desk.classes] == ["rice", "forêt", '"other"']

@@ -95,7 +95,7 @@ def test_the_pass_mark_is_the_users(run, layers):
 
 
 def test_mistakes_lie_over_the_imagery_beside_a_reference_in_the_maps_colours(
-    plugin, run, layers, scene, tmp_path
+    plugin, run, layers, scene, tmp_path, wait
 ):
     explorer = run(
         raster=layers["photo"].id(),
@@ -117,6 +117,7 @@ def test_mistakes_lie_over_the_imagery_beside_a_reference_in_the_maps_colours(
 
     explorer.table.question.setCurrentText("Hectares on the map")
     explorer.layout_button.click()
+    wait(lambda: not explorer.printing.is_busy())
     (layout,) = plugin.iface.designed
     labels = [item.text() for item in layout.items() if isinstance(item, QgsLayoutItemLabel)]
     (caption,) = (text for text in labels if text.startswith("Hectares on the map"))
@@ -127,7 +128,33 @@ def test_mistakes_lie_over_the_imagery_beside_a_reference_in_the_maps_colours(
     assert list(filter(None, listed)) == [list(colours)] * 2  # with no "Band 1" before them
     exporter = QgsLayoutExporter(layout)
     status = exporter.exportToPdf(str(tmp_path / "page.pdf"), exporter.PdfExportSettings())
-    assert (status, layout.pageCollection().pageCount()) == (exporter.ExportResult.Success, 1)
+    assert status == exporter.ExportResult.Success
+
+
+@pytest.mark.parametrize(("columns", "pages"), [(3, 1), (10, 2), (30, 3)])
+def test_a_wide_table_is_printed_whole_and_large_enough_to_read(module, layers, columns, pages):
+    printing = module("ui.layout")
+    titles = ["District", *(f"class number {n}" for n in range(1, columns))]
+    cells = [titles, *[["Hilltop", *["1,234.5"] * (columns - 1)]] * printing.MOST_ROWS]
+    layout = printing.new_layout()
+    list(
+        printing.fill_layout(
+            layout, "", [layers["map"]], ["Good."], printing.Table("", cells, 5000)
+        )
+    )
+    tables = layout.multiFrames()
+    printed = [cell.content() for table in tables for cell in table.tableContents()[0][1:]]
+    assert (printed, layout.pageCollection().pageCount()) == (titles[1:], pages)
+    for table in tables:
+        frame = table.frame(0)
+        assert table.contentTextFormat().size() >= 7
+        assert table.tableContents()[1][0].content() == "Hilltop"
+        assert (
+            layout.pageCollection()
+            .page(frame.page())
+            .sceneBoundingRect()
+            .contains(frame.sceneBoundingRect())
+        )
 
 
 def test_with_no_districts_a_grid_gives_hectares_and_a_new_run_hides_the_older(run, layers):
@@ -151,7 +178,7 @@ def test_a_built_in_legend_names_a_maps_classes(run, add):
     assert any("tree" in title.lower() for title in explorer.table.as_text()[0])
 
 
-def test_missed_buildings_can_be_stepped_through(plugin, run, add, scene):
+def test_missed_buildings_can_be_stepped_through(plugin, run, add, scene, wait):
     explorer = run(
         job="audit",
         raster=add("roofs.tif"),
@@ -164,6 +191,7 @@ def test_missed_buildings_can_be_stepped_through(plugin, run, add, scene):
     seen = []
     for _ in range(3):
         explorer.stepper.next.click()
+        wait(lambda: not explorer.stepper.turns.is_busy())
         (building,) = explorer.layer("OBJECTS").selectedFeatures()
         assert plugin.iface.mapCanvas().extent().contains(building.geometry().boundingBox())
         seen.append((explorer.stepper.place.text(), building["house"]))
@@ -186,10 +214,10 @@ def test_a_change_is_listed_and_its_sample_is_labelled_on_both_dates(dock, run, 
     check = dock.checking
     check.sample.fill({"POINTS": 120})
     press(check.draw)
-    check.label.click()
+    press(check.label)
     assert (dock.page, "both dates" in check.sample.rows["map"].problem.text()) == (None, True)
     check.sample.fill({"earlier": layers["photo"].id(), "later": layers["photo"].id()})
-    check.label.click()
+    press(check.label)
     labeller = dock.page
     assert len(explorer.panes.canvases) == 2
     assert not any(is_visible(explorer.layer(name)) for name in ("CHANGE", "BEFORE", "AFTER"))

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsFeature,
     QgsFeatureRequest,
     QgsGeometry,
-    QgsProject,
     QgsRectangle,
     QgsVectorFileWriter,
     QgsVectorLayer,
@@ -45,18 +45,16 @@ class Corrections:
     """A file of corrections, with undo and redo.
 
     Args:
-        path: The GeoPackage. It is made if it is not there.
-        crs: The coordinate system of a new file.
+        path: The GeoPackage.
+        is_new: It was just made, and is to be removed again if nothing is painted.
 
     Raises:
-        CorrectionsError: The file cannot be made, or the brush did not make it.
+        CorrectionsError: The brush did not make the file.
     """
 
-    def __init__(self, path: str, crs: QgsCoordinateReferenceSystem) -> None:
+    def __init__(self, path: str, *, is_new: bool = False) -> None:
         self.path = Path(path)
-        self._is_new = not self.path.exists()
-        if self._is_new:
-            _create(path, crs)
+        self._is_new = is_new
         self.strokes = QgsVectorLayer(f"{path}|layername=corrections")
         self.classes = QgsVectorLayer(f"{path}|layername=classes")
         if "class" not in self.strokes.fields().names() or not self.classes.isValid():
@@ -182,7 +180,16 @@ class Corrections:
         return [*kept, *added]
 
 
-def _create(path: str, crs: QgsCoordinateReferenceSystem) -> None:
+def create_file(path: str, crs: QgsCoordinateReferenceSystem) -> None:
+    """Make an empty file of corrections. This waits for the disk, and is safe in a thread.
+
+    Args:
+        path: The GeoPackage.
+        crs: Its coordinate system.
+
+    Raises:
+        CorrectionsError: It cannot be made.
+    """
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = "GPKG"
     with suppress(OSError):  # the writer then says why
@@ -192,7 +199,7 @@ def _create(path: str, crs: QgsCoordinateReferenceSystem) -> None:
         empty.setCrs(crs)
         options.layerName = name
         failed, reason, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
-            empty, path, QgsProject.instance().transformContext(), options
+            empty, path, QgsCoordinateTransformContext(), options
         )
         if failed != QgsVectorFileWriter.WriterError.NoError:
             raise CorrectionsError(tr("{} cannot be made: {}").format(path, reason))

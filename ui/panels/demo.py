@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,14 @@ from qgis.core import (
 
 from ..layers import drop_band_title, set_shown
 from ..resources import ROOT, tr
+from ..turns import Work, in_background
 from .inputs import FROM_FILE, Inputs
 
 SAMPLE = ROOT / "resources" / "sample"
 COLOURS = ("red", "green", "blue")
 
 
-def load_demo_inputs(inputs: Inputs, results: dict[str, Any]) -> dict[str, Any]:
+def load_demo_inputs(inputs: Inputs, results: dict[str, Any]) -> Work[dict[str, Any]]:
     """Add copies of the sample's files to the project, and choose them in the form.
 
     They are copied because QGIS writes beside the files that it opens, and holds them open while
@@ -38,7 +40,8 @@ def load_demo_inputs(inputs: Inputs, results: dict[str, Any]) -> dict[str, Any]:
         The parameters of the same run on those layers.
     """
     settings = json.loads(results["RESULT"])["summary"]["settings"]
-    folder = shutil.copytree(SAMPLE, Path(results["OUT"], "inputs"), dirs_exist_ok=True)
+    folder = Path(results["OUT"], "inputs")
+    yield from in_background(partial(shutil.copytree, SAMPLE, folder, dirs_exist_ok=True))
     project = QgsProject.instance()
     group = project.layerTreeRoot().insertGroup(0, tr("The sample"))
     titles = {
@@ -57,6 +60,7 @@ def load_demo_inputs(inputs: Inputs, results: dict[str, Any]) -> dict[str, Any]:
         node.setExpanded(False)
         set_shown(layer, name == "imagery")
         ids[name] = layer.id()
+        yield
     inputs.fill(
         {
             **inputs.defaults,

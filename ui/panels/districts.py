@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Any, Callable
 
 from qgis.core import QgsApplication, QgsTask, QgsVectorLayer, QgsVectorLayerFeatureSource
@@ -13,9 +14,10 @@ from ..layers import find
 from ..resources import tr
 from . import table
 from . import widgets as w
+from .records import NO_RECORDS, Records, read_districts, read_transitions
 from .views import View, transitions_view, views_of
 
-Table = tuple[list[table.Row], dict[str, View]]
+Table = tuple[Records, dict[str, View]]
 MOST_FOLLOWED = 500  # rows that light up for a selection on the map
 MOST_MEASURED = 200  # rows that set a column's width
 PADDING = 14
@@ -29,9 +31,9 @@ class DistrictTable(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows: list[table.Row] = []
+        self.rows = NO_RECORDS
         self.views: dict[str, View] = {}
-        self.model = table.Districts([], [])
+        self.model = table.Districts(NO_RECORDS, [])
         self._layer_id = ""
         self._following = False
         self.question = w.choices({})
@@ -58,18 +60,18 @@ class DistrictTable(QWidget):
         self._layer_id = districts.id()
         districts.selectionChanged.connect(self._follow_map)
         source = QgsVectorLayerFeatureSource(districts)
-        fields = districts.fields().names()
+        fields = districts.fields()
 
         def read() -> Table:
-            rows = table.read_districts(source, summary["name_field"])
-            return rows, views_of(rows, fields, summary)
+            rows = read_districts(source, fields, summary["name_field"])
+            return rows, views_of(rows, fields.names(), summary)
 
         self._read(read)
 
     def show_transitions(self, path: str) -> None:
         """Read the transitions.csv at `path` in the background."""
         self._layer_id = ""
-        self._read(lambda: (table.read_transitions(path), transitions_view()))
+        self._read(lambda: (read_transitions(path), transitions_view()))
 
     def caption(self) -> str:
         """Return the question that is now shown, with the footnote if a column is starred."""
@@ -78,24 +80,27 @@ class DistrictTable(QWidget):
             lines.append(self.note.text())
         return "\n".join(lines)
 
-    def as_text(self) -> list[list[str]]:
-        """Return the table as it is now shown, titles first, less its chart."""
+    def as_text(self, most: int | None = None) -> list[list[str]]:
+        """Return the titles and at `most` so many rows, as they are now shown, less the chart."""
         columns = [column for column in self.model.columns if not column.chart]
-        cells = [[column.text(row) for column in columns] for row in self.model.rows]
+        cells = [[column.text(row) for column in columns] for row in islice(self.model.rows, most)]
         return [[column.title for column in columns], *cells]
 
     def _read(self, read: Callable[[], Table]) -> None:
-        self._fill(None, ([], {tr("Reading…"): View([], "")}))
+        self._fill(None, (NO_RECORDS, {tr("Reading…"): View([], "")}))
         self._reading = QgsTask.fromFunction(
             tr("Reading the districts"), lambda _: read(), on_finished=self._fill
         )
         QgsApplication.taskManager().addTask(self._reading)
 
-    def _fill(self, error: Exception | None, found: Table = ([], {})) -> None:
+    def _fill(self, error: Exception | None, found: Table = (NO_RECORDS, {})) -> None:
         if sip.isdeleted(self):  # the plugin was unloaded while they were read
             return
         if error:
-            found = [], {tr("Districts"): View([], tr("They cannot be read: {}").format(error))}
+            found = (
+                NO_RECORDS,
+                {tr("Districts"): View([], tr("They cannot be read: {}").format(error))},
+            )
         self.rows, self.views = found
         self.question.clear()
         self.question.addItems(self.views)
@@ -110,11 +115,14 @@ class DistrictTable(QWidget):
         model = table.Districts(self.rows, columns)
         self.view.setModel(model)
         self.model = model
+        # To draw itself, the header would ask of every row whether it is selected.
+        header.setSelectionModel(QItemSelectionModel(model, model))
         self.view.selectionModel().selectionChanged.connect(self._follow_table)
         self.note.setText(note)
         width = self.view.fontMetrics().horizontalAdvance
+        measured = list(islice(self.rows, MOST_MEASURED))
         for number, column in enumerate(columns):
-            texts = [column.title, *map(column.text, self.rows[:MOST_MEASURED])]
+            texts = [column.title, *map(column.text, measured)]
             header.resizeSection(number, max(map(width, texts)) + PADDING)
         self._fit_names()
         self._follow_map()
@@ -131,17 +139,19 @@ class DistrictTable(QWidget):
 
     def _follow_table(self) -> None:
         if not self._following and (districts := find(self._layer_id)) is not None:
-            chosen = self.view.selectionModel().selectedRows()
+            features = self.model.rows.features
+            spans = self.view.selectionModel().selection()
             self._following = True
-            districts.selectByIds([self.model.rows[i.row()][table.FEATURE] for i in chosen])
+            districts.selectByIds(
+                [i for span in spans for i in features(span.top(), span.bottom())]
+            )
             self._following = False
 
     def _follow_map(self, *_: object) -> None:
         if self._following or (districts := find(self._layer_id)) is None:
             return
         model = self.model
-        chosen = set(districts.selectedFeatureIds())
-        numbers = [n for n, row in enumerate(model.rows) if row[table.FEATURE] in chosen]
+        numbers = model.rows.numbers(set(districts.selectedFeatureIds()))
         selection = QItemSelection()
         for number in numbers[:MOST_FOLLOWED]:
             selection.select(model.index(number, 0), model.index(number, model.columnCount() - 1))

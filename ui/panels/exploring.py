@@ -16,12 +16,13 @@ from qgis.PyQt.QtWidgets import QCheckBox, QMenu, QPushButton, QSplitter, QWidge
 
 from ..algorithms.sources import map_units
 from ..layers import OURS, find, in_map_colours, set_shown
-from ..layout import print_layout
+from ..layout import MOST_ROWS, Table, fill_layout, new_layout
 from ..resources import tr
-from . import table
+from ..turns import Turns, Work
 from . import widgets as w
 from .districts import DistrictTable
 from .panes import Panes
+from .records import FEATURE
 from .stepping import Stepper
 
 INPUTS = ("IMAGERY", "DISTRICTS", "REFERENCE", "BEFORE", "AFTER")
@@ -47,6 +48,7 @@ class Explorer(QWidget):
         self.headline.setTextFormat(Qt.TextFormat.RichText)
         self.table = DistrictTable()
         self.stepper = Stepper()
+        self.printing = Turns(self)
         self.before = QCheckBox(tr("Show the map &before improving"))
         self.worst = w.button(
             tr("&Zoom to the worst"),
@@ -58,7 +60,9 @@ class Explorer(QWidget):
         self.paint = QPushButton(tr("Paint &corrections"))
         self.report = w.button(tr("&Report"), partial(self._open, "REPORT"))
         self.workbook = w.button(tr("&Workbook"), partial(self._open, "WORKBOOK"))
-        self.layout_button = w.button(tr("Print &layout"), self._print)
+        self.layout_button = w.button(
+            tr("Print &layout"), lambda: self.printing.start(self._print())
+        )
         self.polygons = QPushButton(tr("&Polygons"))
         self.polygons.setMenu(QMenu(self))
         halves = QSplitter(Qt.Orientation.Vertical)
@@ -194,7 +198,7 @@ class Explorer(QWidget):
 
     def _zoom_to_worst(self) -> None:
         for districts in self._layers("DISTRICT_RESULTS"):
-            districts.selectByIds([self.table.rows[0][table.FEATURE]])
+            districts.selectByIds([self.table.rows[0][FEATURE]])
             self._show_mistakes()
 
     def _show_mistakes(self) -> None:
@@ -249,7 +253,7 @@ class Explorer(QWidget):
         values.update(MAP=self._ids["LANDCOVER"], ONLY_CLASS=only_class, OUT=str(path))
         self.asked.emit("polygons", values)
 
-    def _print(self) -> None:
+    def _print(self) -> Work[None]:
         layers = self._layers("DISTRICT_RESULTS", "LANDCOVER", "CHANGE")
         headline = self.results["HEADLINE"].split("\n")
         is_change = "CHANGE" in self.results
@@ -258,5 +262,9 @@ class Explorer(QWidget):
             if is_change
             else tr("Land cover, and how far it can be trusted")
         )
-        layout = print_layout(title, layers, headline, self.table.caption(), self.table.as_text())
-        self.iface.openLayoutDesigner(layout)
+        table = Table(self.table.caption(), self.table.as_text(MOST_ROWS), len(self.table.rows))
+        layout = new_layout()
+        yield
+        self.iface.openLayoutDesigner(layout)  # while it is empty, since QGIS is slow enough then
+        yield
+        yield from fill_layout(layout, title, layers, headline, table)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from qgis.core import QgsFeatureRequest, QgsMapLayer
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QHBoxLayout, QLabel, QWidget
 
 from ..layers import find
 from ..resources import tr
+from ..turns import Turns, Work, spread
 from . import widgets as w
 
 
@@ -22,12 +21,13 @@ class Stepper(QWidget):
         super().__init__()
         self._ids: list[int] | None = None
         self._index = -1
+        self.turns = Turns(self)
         self.kind = w.choices({})
         self.kind.setAccessibleName(tr("What to step through"))
         self.kind.currentIndexChanged.connect(self._restart)
         self.place = QLabel()
-        self.back = w.button(tr("Back"), partial(self._step, -1))
-        self.next = w.button(tr("&Next"), partial(self._step, 1))
+        self.back = w.button(tr("Back"), lambda: self.turns.start(self._step(-1)))
+        self.next = w.button(tr("&Next"), lambda: self.turns.start(self._step(1)))
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         for widget in (self.kind, self.place, self.back, self.next):
@@ -48,18 +48,21 @@ class Stepper(QWidget):
         self.setVisible(self.kind.count() > 0)
 
     def _restart(self) -> None:
+        self.turns.stop()
         self._ids = None
         self._index = -1
         self.place.clear()
 
-    def _step(self, by: int) -> None:
+    def _step(self, by: int) -> Work[None]:
         layer_id, condition = self.kind.currentData()
         if (layer := find(layer_id)) is None:
             return
         if self._ids is None:
             request = QgsFeatureRequest().setFilterExpression(condition)
             request.setFlags(QgsFeatureRequest.Flag.NoGeometry)
-            self._ids = [feature.id() for feature in layer.getFeatures(request)]
+            self._ids = yield from spread(feature.id() for feature in layer.getFeatures(request))
+            if find(layer_id) is None:  # it was removed meanwhile
+                return
         if not self._ids:
             self.place.setText(tr("None"))
             return

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import csv
-from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from qgis.core import NULL, QgsFeatureRequest, QgsVectorLayerFeatureSource
 from qgis.PyQt.QtCore import QAbstractTableModel, QModelIndex, QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QBrush, QColor, QPainter, QPalette, QPen
 from qgis.PyQt.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from ..resources import tr
+from .records import Records, Row
 
 Role = Qt.ItemDataRole
-Row = dict[Any, Any]  # a district's fields that are not NULL, and these two
-NAME = ("name",)  # tuples, so that no field of the user's can clash
-FEATURE = ("feature",)
+ROLES = (Role.DisplayRole, Role.TextAlignmentRole, Role.ToolTipRole, Role.AccessibleTextRole)
 
 
 class Chart(NamedTuple):
@@ -48,40 +44,10 @@ class Column(NamedTuple):
         return self.words(row[self.field]) if self.field in row else "\N{EN DASH}"
 
 
-def read_districts(source: QgsVectorLayerFeatureSource, name_field: str | None) -> list[Row]:
-    """Read the table. This is slow for many districts, and safe in a thread.
-
-    Args:
-        source: The `districts` layer of an audit.
-        name_field: The user's field that holds names.
-
-    Returns:
-        Every district, the worst first.
-    """
-    rows: list[Row] = []
-    request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry)
-    for feature in source.getFeatures(request):
-        values = zip(feature.fields().names(), feature.attributes())
-        row: Row = {name: value for name, value in values if value != NULL}
-        unnamed = tr("District {}").format(len(rows) + 1)
-        row[NAME] = str(row.get(f"{name_field}_input", row.get(name_field, unnamed)))
-        row[FEATURE] = feature.id()
-        rows.append(row)
-    return sorted(rows, key=lambda row: row["worst_rank"])
-
-
-def read_transitions(path: str) -> list[Row]:
-    """Read the changes in the transitions.csv at `path`, the largest first. Safe in a thread."""
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        changes = [row for row in csv.DictReader(file) if row["from"] != row["to"]]
-    rows: list[Row] = [{**row, "hectares": float(row["hectares"])} for row in changes]
-    return sorted(rows, key=lambda row: -row["hectares"])
-
-
 class Districts(QAbstractTableModel):
     """A table of these `rows` and `columns`."""
 
-    def __init__(self, rows: list[Row], columns: list[Column]) -> None:
+    def __init__(self, rows: Records, columns: list[Column]) -> None:
         super().__init__()
         self.rows = rows
         self.columns = columns
@@ -100,6 +66,8 @@ class Districts(QAbstractTableModel):
         return None
 
     def data(self, index: QModelIndex, role: int = Role.DisplayRole) -> Any:
+        if role not in ROLES:
+            return None
         row = self.rows[index.row()]
         column = self.columns[index.column()]
         if role == Role.DisplayRole:
@@ -113,14 +81,11 @@ class Districts(QAbstractTableModel):
         return None
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        """A district without that figure always comes last: it is neither good nor bad."""
         if column < 0:
             return
-        field = self.columns[column].field
+        is_descending = order != Qt.SortOrder.AscendingOrder
         self.beginResetModel()
-        known = [row for row in self.rows if field in row]
-        known.sort(key=lambda row: row[field], reverse=order != Qt.SortOrder.AscendingOrder)
-        self.rows = [*known, *(row for row in self.rows if field not in row)]
+        self.rows = self.rows.sorted_by(self.columns[column].field, descending=is_descending)
         self.endResetModel()
 
 
@@ -129,10 +94,10 @@ class ChartDelegate(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex) -> None:
         super().paint(painter, option, index)
-        row = index.model().rows[index.row()]
         column = index.model().columns[index.column()]
         if (chart := column.chart) is None:
             return
+        row = index.model().rows[index.row()]
         box = QRectF(option.rect).adjusted(8, 0, -8, 0)
         ink = option.palette.color(QPalette.ColorRole.Text)
         faint = QColor(ink.red(), ink.green(), ink.blue(), 60)

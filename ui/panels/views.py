@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ...common import palette
 from ..resources import tr
-from .table import NAME, Chart, Column, Row
+from .records import NAME, Records
+from .table import Chart, Column
 
 
 class View(NamedTuple):
@@ -16,7 +17,7 @@ class View(NamedTuple):
     note: str
 
 
-def views_of(rows: list[Row], fields: list[str], summary: dict[str, Any]) -> dict[str, View]:
+def views_of(rows: Records, fields: list[str], summary: dict[str, Any]) -> dict[str, View]:
     """Choose the views that an audit has figures for.
 
     Args:
@@ -27,7 +28,7 @@ def views_of(rows: list[Row], fields: list[str], summary: dict[str, Any]) -> dic
     Returns:
         Views by their titles, the most useful first.
     """
-    filled = {field for row in rows for field in row}
+    filled = rows.filled()
     if len(summary["built_classes"]) < 2:  # the total would repeat the one class
         filled -= {"built_ha", "built_pct"}
     classes = summary["map_classes"]
@@ -136,10 +137,10 @@ def _fitness(summary: dict[str, Any], has_accuracy: bool) -> View:
     return View(columns, note.format(per_cent(mark)))
 
 
-def _disparity(rows: list[Row], summary: dict[str, Any], score: str) -> View:
+def _disparity(rows: Records, summary: dict[str, Any], score: str) -> View:
     tolerance = summary["settings"]["tolerance"]
     gap = f"{score}_gap_adj"
-    ends = [abs(row.get(gap + end, 0)) for row in rows for end in ("", "_lo", "_hi")]
+    ends = [abs(value) for end in ("", "_lo", "_hi") for value in rows.known(gap + end)]
     reach = max([2 * tolerance, *ends])
     chart = Chart((-reach, reach), (-tolerance, tolerance), "verdict", palette.VERDICT_COLOURS)
     columns = [
