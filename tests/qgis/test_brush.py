@@ -271,7 +271,7 @@ def test_sample_points_stay_hidden_while_painting(brush, dock, press):
     assert (Path(brush.path).exists(), dock.inputs.value("CORRECTIONS")) == (False, None)
 
 
-def test_the_sample_ends_one_click_from_painting_on_its_own_map(plugin, brush, dock, press):
+def test_the_sample_ends_one_click_from_painting_on_its_own_map(plugin, brush, dock, press, layers):
     assert press(dock.mapping.demo) == ""
     QThreadPool.globalInstance().waitForDone()  # its threads end, as they do when they are idle
     landcover = dock.explorer.layer("LANDCOVER")
@@ -279,3 +279,7 @@ def test_the_sample_ends_one_click_from_painting_on_its_own_map(plugin, brush, d
     brush.start(dock.explorer.paint)
     assert list(brush.painter.classes.legend) == [c.label for c in landcover.renderer().classes()]
     assert not brush.painter.live.picture.image.isNull()
+    brush.painter.finish()
+    assert dock.inputs.request()[1]["ADAPT"] == "auto"  # which the sample needs
+    dock.inputs.raster.setLayer(layers["photo"])
+    assert "ADAPT" not in dock.inputs.request()[1]

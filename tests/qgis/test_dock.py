@@ -143,12 +143,15 @@ def test_classes_are_matched_in_the_table_and_the_project_remembers(
     assert press(dock.mapping.run) == ""
     row = next(loaded("DISTRICT_RESULTS").getFeatures())
     assert (bool(row["iou_water"]), row["n_ref"] < 80 * 80) == (False, True)
-    before = form.values(), form.matching.value()
+    form.adapt.setChecked(True)
+    form.remember()
+    QgsProject.instance().addMapLayer(layers["map"].clone()).setName("a layer that sorts first")
+    before = form.values(), form.matching.value(), True
     QgsProject.instance().write(str(tmp_path / "project.qgz"))
     QgsProject.instance().clear()
     assert not form.values().get("REFERENCE")
     QgsProject.instance().read(str(tmp_path / "project.qgz"))
-    assert (form.values(), form.matching.value()) == before
+    assert (form.values(), form.matching.value(), form.adapt.isChecked()) == before
 
 
 def test_a_trial_maps_only_what_is_on_screen(plugin, dock, layers, press):

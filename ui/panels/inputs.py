@@ -68,6 +68,7 @@ class Inputs(Rows):
         self._add_more()
         self.finish()
         self.raster.layerChanged.connect(self._find_corrections)
+        self.raster.layerChanged.connect(lambda: self.adapt.setChecked(False))
         self.folder.fileChanged.connect(self._look_for_corrections)
         self._look_for_corrections()
         self.reference.layerChanged.connect(self._forget_reference)
