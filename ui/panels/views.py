@@ -60,9 +60,9 @@ def views_of(rows: Records, fields: list[str], summary: dict[str, Any]) -> dict[
             ],
             caution,
         ),
-        tr("Hectares by the reference"): View(
+        tr("Corrected hectares"): View(
             [Column(name, f"corrected_ha_{slug}", hectares) for slug, name in zip(slugs, classes)],
-            tr("Corrected areas. For a sample, point at one to see its 95% interval."),
+            tr("Corrected by the reference. For a sample, point at one to see its 95% interval."),
         ),
     }
     name = Column(tr("District"), NAME)
