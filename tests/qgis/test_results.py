@@ -164,6 +164,7 @@ def test_with_no_districts_a_grid_gives_hectares_and_a_new_run_hides_the_older(r
     titles, *rows = explorer.table.as_text()
     assert titles[:3] == ["District", "All built", "building"]
     assert len(rows) >= 4
+    assert not explorer.worst.isEnabled()  # nothing was measured
     mapped = sum(row.get("mapped_ha", 0) for row in explorer.table.rows)
     assert mapped == pytest.approx(160 * 192 * 0.16 / 1e4, rel=0.01)
     assert Path(explorer.results["WORKBOOK"]).is_file()

@@ -162,7 +162,7 @@ class Explorer(QWidget):
         has_districts = bool(self._layers("DISTRICT_RESULTS"))
         self.table.setVisible(has_districts or "TRANSITIONS" in self.results)
         self.before.setVisible(len(self._layers("UNADAPTED", "LANDCOVER")) == 2)
-        self.worst.setEnabled(has_districts and bool(self.table.rows))
+        self.worst.setEnabled(has_districts and any(self.table.rows.known("n_ref")))
         self.compare.setEnabled(len(self._layers(*self._pane_titles())) > 1)
         self.paint.setEnabled(bool(self._layers("IMAGERY")))
         self.report.setEnabled("REPORT" in self.results)
