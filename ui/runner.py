@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProject,
+    QgsTaskManager,
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
@@ -36,7 +37,13 @@ class Feedback(QgsProcessingFeedback):
 
 
 class Runner(QObject):
-    """Each job ends with one of the signals `succeeded`, `failed` and `cancelled`."""
+    """Each job ends with one of the signals `succeeded`, `failed` and `cancelled`.
+
+    Args:
+        parent: Its owner.
+        unlisted: Keep the jobs out of QGIS's list of tasks, which announces one that is cancelled
+            as "Task failed".
+    """
 
     progress = pyqtSignal(int)
     stage = pyqtSignal(str)
@@ -44,9 +51,10 @@ class Runner(QObject):
     failed = pyqtSignal(str)
     cancelled = pyqtSignal()
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, *, unlisted: bool = False) -> None:
         super().__init__(parent)
         self.task: QgsProcessingAlgRunnerTask | None = None
+        self._manager = QgsTaskManager(self) if unlisted else QgsApplication.taskManager()
 
     def start(self, algorithm: str | QgsProcessingAlgorithm, values: dict[str, Any]) -> None:
         """Start an `algorithm`, or the provider's one of that name, with these parameter `values`."""
@@ -64,7 +72,7 @@ class Runner(QObject):
             self._finish(False, {})
             return
         self.task.executed.connect(self._finish)
-        QgsApplication.taskManager().addTask(self.task)
+        self._manager.addTask(self.task)
 
     def warnings(self) -> list[str]:
         """Return the last job's warnings."""

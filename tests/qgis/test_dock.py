@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsApplication, QgsExpression, QgsProject, QgsVectorLayer
+from qgis.core import QgsApplication, QgsExpression, QgsProject, QgsTask, QgsVectorLayer
 
 
 def choose(box, value):
@@ -128,6 +128,19 @@ def test_a_problem_shows_beside_its_field_before_any_run(dock, layers, wait):
     assert not dock.inputs.rows["raster"].problem.isVisible()
     assert "red, green, blue" in dock.inputs.seen.text()
     assert not dock.inputs.thumbnail.pixmap().isNull()
+
+
+def test_editing_the_form_gives_qgis_no_failed_task_to_announce(dock, layers, wait):
+    statuses = []
+    manager = QgsApplication.taskManager()
+    connection = manager.statusChanged.connect(lambda _, status: statuses.append(status))
+    preview = dock.mapping.preview
+    dock.inputs.raster.setLayer(layers["photo"])
+    wait(lambda: preview.runner.task)
+    dock.inputs.raster.setLayer(layers["labels"])
+    wait(lambda: preview.found)
+    manager.statusChanged.disconnect(connection)
+    assert QgsTask.TaskStatus.Terminated not in statuses
 
 
 def test_classes_are_matched_in_the_table_and_the_project_remembers(

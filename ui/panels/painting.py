@@ -50,7 +50,7 @@ class Painter(QWidget):
         self.live = LiveMap(self, canvas, corrections)
         self.tool = PaintTool(canvas)
         self.keys = Keys(self, canvas)
-        self.runner = Runner(self)
+        self.runner = Runner(self, unlisted=True)
         self._last_tool = canvas.mapTool()
         self._hidden = HiddenLayers(self._hides)
         self._build()

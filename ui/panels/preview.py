@@ -27,7 +27,7 @@ class Preview(QObject):
     def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
         self.inputs = inputs
-        self.runner = Runner(self)
+        self.runner = Runner(self, unlisted=True)
         self.timer = QTimer(self)
         self.found: dict[str, Any] = {}
         self.timer.setSingleShot(True)
