@@ -5,7 +5,9 @@ map that is right at `ASSUMED_ACCURACY`, and whose errors favour its rarer class
 change is sampled for the area that changed, which is assumed to be rare where the map shows none.
 """
 
+import heapq
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +58,7 @@ def stratify(
             f"{points:,} points are too few for {len(blocks):,} groups or districts.",
             f"Ask for at least {MIN_POINTS * len(blocks):,}, or sample by group.",
         )
-    most = max(1, points // len(blocks) // (2 * MIN_POINTS))
+    most = _most_strata(points, len(blocks))
     strata = []
     for block, kinds in blocks.items():
         parts = [([kind], size) for kind, size in kinds.items()]
@@ -82,7 +84,7 @@ def neyman_shares(strata: list[Stratum]) -> Floats:
         Each stratum's share of the points. The shares sum to 1.
     """
     shares = np.zeros(len(strata))
-    for rows in _by_block(strata):
+    for rows in by_block(strata):
         own = _weighted_deviations(strata, rows)
         equal = MIN_EQUAL_SHARE / len(rows)
         floor = [MIN_FOCUS_SHARES.get(max(strata[row].kinds), equal) for row in rows]
@@ -105,15 +107,23 @@ def allocate(strata: list[Stratum], points: int, drawn: NDArray[np.intp]) -> NDA
     Raises:
         InputError: If there are fewer pixels left than `points`.
     """
-    shares = neyman_shares(strata)
-    counts = drawn.copy()
-    sizes = np.array([stratum.size for stratum in strata])
-    if points > (room := int((sizes - drawn).sum())):
+    shares = neyman_shares(strata).tolist()
+    counts = drawn.tolist()
+    if points > (room := sum(stratum.size for stratum in strata) - sum(counts)):
         raise InputError(f"Only {room:,} pixels are left to sample.", "Ask for fewer points.")
+
+    def place(row: int) -> tuple[float, int]:
+        count = counts[row]
+        if count >= strata[row].size:
+            return math.inf, row
+        return count - MIN_POINTS if count < MIN_POINTS else (count + 0.5) / shares[row], row
+
+    queue = sorted(map(place, range(len(strata))))
     for _ in range(points):
-        behind = np.where(counts < MIN_POINTS, counts - MIN_POINTS, (counts + 0.5) / shares)
-        counts[np.where(counts < sizes, behind, np.inf).argmin()] += 1
-    return counts - drawn
+        row = queue[0][1]
+        counts[row] += 1
+        heapq.heapreplace(queue, place(row))
+    return np.array(counts) - drawn
 
 
 def margins(strata: list[Stratum], counts: Floats, per_site: int | None) -> dict[int, float]:
@@ -127,46 +137,80 @@ def margins(strata: list[Stratum], counts: Floats, per_site: int | None) -> dict
     Returns:
         By block, the half-width of the 95% interval.
     """
-    design_effect = 1 + SITE_CORRELATION * ((per_site or 1) - 1)
-    variances = {
-        strata[rows[0]].block: _weighted_deviations(strata, rows) ** 2 / counts[rows].clip(min=0.5)
-        for rows in _by_block(strata)
-    }
-    return {block: 2.0 * math.sqrt(design_effect * v.sum()) for block, v in variances.items()}
+    return _margins(*_deviations(strata), counts, per_site)
 
 
-def gap_margin(by_block: dict[int, float]) -> float:
+def gap_margin(of_blocks: dict[int, float]) -> float:
     """Return the margin of the gap between the two least certain blocks, or of the only block.
 
     Args:
-        by_block: What `margins` returned.
+        of_blocks: What `margins` returned.
     """
-    return math.hypot(*sorted(by_block.values())[-2:])
+    return math.hypot(*sorted(of_blocks.values())[-2:])
 
 
-def sample_size(
-    sizes: list[dict[int, int]], margin: float, per_site: int | None, stable: set[int] | None
-) -> int:
-    """Return the sample size that should measure the gap between blocks to within a margin.
+def sample_sizes(
+    sizes: list[dict[int, int]],
+    wanted: Sequence[float],
+    per_site: int | None,
+    stable: set[int] | None,
+) -> list[int]:
+    """Return the sample sizes that should measure the gap between blocks to within some margins.
 
     Args:
         sizes: For each block, its number of pixels of each kind.
-        margin: The wanted half-width of the 95% interval, from 0 to 1.
+        wanted: Half-widths of the 95% interval, from 0 to 1.
         per_site: The points at each site of a clustered sample, else None.
         stable: As for `stratify`.
     """
-    points = 100 * len(sizes)
-    for _ in range(3):  # strata collapse differently as the number changes
-        strata = stratify(sizes, points, stable)
-        now = gap_margin(margins(strata, neyman_shares(strata) * points, per_site))
-        points = max(math.ceil(points * (now / margin) ** 2 / 10) * 10, 2 * MIN_POINTS * len(sizes))
-    return points
+    kinds = [count for own in sizes if (count := len(own.keys() - {RULED_OUT}))]
+    designs = {}
+
+    def margin_of(points: int) -> float:
+        most = min(_most_strata(points, max(len(kinds), 1)), max(kinds, default=1))
+        if most not in designs:
+            strata = stratify(sizes, points, stable)
+            designs[most] = (*_deviations(strata), neyman_shares(strata))
+        blocks, deviations, shares = designs[most]
+        return gap_margin(_margins(blocks, deviations, shares * points, per_site))
+
+    found = []
+    for margin in wanted:
+        points = 100 * len(sizes)
+        for _ in range(3):  # strata collapse differently as the number changes
+            needed = math.ceil(points * (margin_of(points) / margin) ** 2 / 10) * 10
+            points = max(needed, 2 * MIN_POINTS * len(sizes))
+        found.append(points)
+    return found
 
 
-def _by_block(strata: list[Stratum]) -> list[NDArray[np.intp]]:
+def by_block(strata: list[Stratum]) -> list[NDArray[np.intp]]:
+    """Return the places in `strata` of each block's own, for the blocks that have any, in order."""
     blocks = np.array([stratum.block for stratum in strata])
     order = np.argsort(blocks, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1)
+
+
+def _most_strata(points: int, blocks: int) -> int:
+    return max(1, points // blocks // (2 * MIN_POINTS))
+
+
+def _deviations(strata: list[Stratum]) -> tuple[NDArray[np.intp], Floats]:
+    """Each stratum's block, and its weighted deviation."""
+    deviations = np.zeros(len(strata))
+    for rows in by_block(strata):
+        deviations[rows] = _weighted_deviations(strata, rows)
+    return np.array([stratum.block for stratum in strata]), deviations
+
+
+def _margins(
+    blocks: NDArray[np.intp], deviations: Floats, counts: Floats, per_site: int | None
+) -> dict[int, float]:
+    design_effect = 1 + SITE_CORRELATION * ((per_site or 1) - 1)
+    present = np.unique(blocks)
+    variances = np.bincount(blocks, deviations**2 / counts.clip(min=0.5))[present]
+    halves = 2 * np.sqrt(design_effect * variances)
+    return dict(zip(present.tolist(), halves.tolist(), strict=True))
 
 
 def _weighted_deviations(strata: list[Stratum], rows: NDArray[np.intp]) -> Floats:

@@ -9,8 +9,8 @@ from rasterio.windows import Window
 
 from ..inputs.field_file import Stratum
 from ..workers import in_threads
-from .allocation import allocate, neyman_shares
-from .frame import KINDS, Frame
+from .allocation import allocate, by_block, neyman_shares
+from .frame import KINDS, Frame, runs
 
 COLUMNS = ["stratum", "row", "col"]
 
@@ -68,26 +68,28 @@ def clustered(
     shares = neyman_shares(strata)
     lookup = _lookup(strata)
     sizes, blocks = np.array([(stratum.size, stratum.block) for stratum in strata]).T
-    present = np.unique(blocks)
-    site_blocks = np.resize(present, max(round(points / per_site), len(present)))
-    own = [shares * (blocks == block) for block in site_blocks]
-    numbers = np.array([rng.choice(len(strata), p=p / p.sum()) for p in own])
+    members = by_block(strata)
+    in_turn = np.arange(max(round(points / per_site), len(members))) % len(members)
+    numbers = np.array(
+        [rng.choice(members[b], p=shares[members[b]] / shares[members[b]].sum()) for b in in_turn]
+    )
     anchors = _locate(frame, strata, numbers, rng.integers(sizes[numbers]))
+    pixel_shares = shares / sizes
     sites = []
-    for site, (number, row, col) in enumerate(anchors.to_numpy()):
+    for number, row, col in anchors.to_numpy():
         window = Window(col // side * side, row // side * side, side, side).crop(*frame.grid.shape)
         found = lookup(frame.cells(window).ravel())
         pixels = np.flatnonzero((found >= 0) & (blocks[found] == blocks[number]))
         pixels = rng.permutation(pixels)  # or a square of one class would give a line of points
         pixels = pixels[np.argsort(found[pixels], kind="stable")]
-        chances = np.cumsum((shares / sizes)[found[pixels]])
+        chances = np.cumsum(pixel_shares[found[pixels]])
         steps = (np.arange(per_site) + rng.random()) / per_site
         picked = pixels[np.searchsorted(chances, steps * chances[-1])]
         rows, cols = np.divmod(picked, window.width)
-        columns = (found[picked], rows + window.row_off, cols + window.col_off)
-        drawn = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))).assign(site=site)
-        sites.append(drawn.iloc[rng.permutation(per_site)])
-    return pd.concat(sites)
+        drawn = np.column_stack([found[picked], rows + window.row_off, cols + window.col_off])
+        sites.append(drawn[rng.permutation(per_site)])
+    table = pd.DataFrame(np.concatenate(sites), columns=COLUMNS)
+    return table.assign(site=table.index // per_site)
 
 
 def with_replacement(
@@ -112,7 +114,8 @@ def _locate(
     frame: Frame, strata: list[Stratum], numbers: NDArray[np.intp], ranks: NDArray[np.int64]
 ) -> pd.DataFrame:
     """Find the pixels that come at `ranks` in their strata, counting window by window."""
-    held = frame.census.assign(stratum=_lookup(strata)(frame.census["cell"].to_numpy()))
+    lookup = _lookup(strata)
+    held = frame.census.assign(stratum=lookup(frame.census["cell"].to_numpy()))
     held = held.query("stratum >= 0").groupby(["stratum", "window"], as_index=False)["n"].sum()
     ends = held["n"].cumsum().to_numpy()
     overall = np.cumsum([0, *(stratum.size for stratum in strata)])[numbers] + ranks
@@ -121,17 +124,19 @@ def _locate(
     windows = held["window"].to_numpy()[part]
     places = np.zeros((len(numbers), 2), np.int64)
 
-    def find(index: int) -> None:
+    def find(task: tuple[int, NDArray[np.intp]]) -> None:
+        index, here = task
         window = frame.windows[index]
-        cells = frame.cells(window).ravel()
-        for number in np.unique(numbers[windows == index]):
-            here = (windows == index) & (numbers == number)
-            first = strata[number].block * KINDS
-            member = np.logical_or.reduce([cells == first + k for k in strata[number].kinds])
-            rows, cols = np.divmod(np.flatnonzero(member)[within[here]], window.width)
-            places[here] = np.column_stack([rows + window.row_off, cols + window.col_off])
+        starts, lengths, cells = runs(frame.cells(window))
+        owners = lookup(cells)
+        order = np.argsort(owners, kind="stable")
+        before = np.cumsum(lengths[order]) - lengths[order]  # pixels, stratum by stratum
+        wanted = before[np.searchsorted(owners[order], numbers[here])] + within[here]
+        run = np.searchsorted(before, wanted, "right") - 1
+        rows, cols = np.divmod(starts[order[run]] + wanted - before[run], window.width)
+        places[here] = np.column_stack([rows + window.row_off, cols + window.col_off])
 
-    list(in_threads(find, np.unique(windows)))
+    list(in_threads(find, pd.Series(windows).groupby(windows).indices.items()))
     return pd.DataFrame(np.column_stack([numbers, places]), columns=COLUMNS)
 
 

@@ -34,6 +34,7 @@ def forecast(
     margins = allocation.margins(scheme.strata, counts, scheme.per_site)
     totals = np.bincount([s.block for s in scheme.strata], counts, len(scheme.blocks))
     whole = scheme.block_sizes() + scheme.ruled_out
+    needed = allocation.sample_sizes(sizes, MARGINS, scheme.per_site, stable)
     return {
         "points": int(counts.sum()),
         "by": scheme.by,
@@ -49,9 +50,7 @@ def forecast(
             for block, name in enumerate(scheme.blocks)
             if whole[block]
         },
-        "needed": {
-            str(m): allocation.sample_size(sizes, m, scheme.per_site, stable) for m in MARGINS
-        },
+        "needed": dict(zip(map(str, MARGINS), needed, strict=True)),
         "no_verdict": [name for name, count in districts if count < LEAST_POINTS],
         "districts": len(districts),
     }

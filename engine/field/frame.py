@@ -72,9 +72,8 @@ class Frame:
         """How many pixels, `n`, each `window` has of each `cell`."""
 
         def count(index: int) -> pd.DataFrame:
-            cells = self.cells(self.windows[index]).ravel()
-            starts = np.flatnonzero(np.diff(cells, prepend=-2))
-            found = pd.Series(np.diff(starts, append=len(cells))).groupby(cells[starts]).sum()
+            _, lengths, cells = runs(self.cells(self.windows[index]))
+            found = pd.Series(lengths).groupby(cells).sum()
             return pd.DataFrame({"window": index, "cell": found.index, "n": found.to_numpy()})
 
         return pd.concat(in_threads(count, range(len(self.windows)))).query("cell >= 0")
@@ -89,3 +88,10 @@ class Frame:
         for cell, size in self.census.groupby("cell")["n"].sum().items():
             found[cell // KINDS][cell % KINDS] = int(size)
         return found
+
+
+def runs(cells: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.int32]]:
+    """Return the start, the length and the value of each run of equal `cells`, row after row."""
+    cells = cells.ravel()
+    starts = np.flatnonzero(np.diff(cells, prepend=-2))
+    return starts, np.diff(starts, append=len(cells)), cells[starts]

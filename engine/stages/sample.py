@@ -39,6 +39,7 @@ def draw_sample(options: SampleOptions, job: Job) -> SampleSummary:
     Raises:
         InputError: If no such sample can be drawn, or it would replace a field file that is in use.
     """
+    _refuse_many((options.points or 0) + options.extra)
     path = job.draft.out / FIELD_FILE
     earlier = read_field_file(path) if options.top_up else None
     if path.exists() and not earlier:
@@ -99,13 +100,18 @@ def _count(
     if options.interval:
         per_site = earlier.scheme.per_site if earlier else options.per_site
         drawn = int((earlier.points["purpose"] == CHECK).sum()) if earlier else 0
-        count = max(0, allocation.sample_size(sizes, options.interval, per_site, stable) - drawn)
-    if count + options.extra > allocation.MAX_POINTS:
+        [needed] = allocation.sample_sizes(sizes, [options.interval], per_site, stable)
+        count = max(0, needed - drawn)
+        _refuse_many(count + options.extra)
+    return count
+
+
+def _refuse_many(points: int) -> None:
+    if points > allocation.MAX_POINTS:
         raise InputError(
-            f"That is {count + options.extra:,} points; the limit is {allocation.MAX_POINTS:,}.",
+            f"That is {points:,} points; the limit is {allocation.MAX_POINTS:,}.",
             "Ask for fewer, or for a wider --interval.",
         )
-    return count
 
 
 def _design(

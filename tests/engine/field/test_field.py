@@ -15,7 +15,8 @@ from PIL import Image
 
 from evenground import engine
 from evenground.engine import InputError
-from evenground.engine.field import allocation, drawing
+from evenground.engine.field import allocation, drawing, frame
+from evenground.engine.inputs.field_file import read_field_file
 
 
 @pytest.fixture
@@ -227,6 +228,25 @@ def test_strata_divide_the_ground_and_each_gets_enough_points(sizes, points):
     assert sum(stratum.size for stratum in strata) == sum(sum(kinds.values()) for kinds in sizes)
     assert counts.sum() == points
     assert counts.min() >= allocation.MIN_POINTS
+
+
+def test_a_sample_of_every_pixel_finds_each_once_in_its_own_stratum(tmp_path, monkeypatch):
+    monkeypatch.setattr(frame, "WINDOW", 16)
+    truth = scenes.landscape((40, 60))
+    inputs = scenes.raster(tmp_path / "map.tif", truth), scenes.wards(tmp_path / "w.gpkg", 20, 3, 2)
+    folder = engine.sample(*inputs, out=tmp_path / "out", points=truth.size, by="district").folder
+    drawn = read_field_file(folder / "field.gpkg")
+    rows, cols = scenes.pixels(drawn.points)
+    assert len(set(zip(rows, cols, strict=True))) == truth.size
+    for row, col, number in zip(rows, cols, drawn.points["stratum"], strict=True):
+        stratum = drawn.scheme.strata[number]
+        assert stratum.block == row // 20 * 3 + col // 20
+        assert truth[row, col] in stratum.kinds
+
+
+def test_too_many_points_are_refused_before_the_map_is_read(sample, tmp_path):
+    with pytest.raises(InputError, match="50,001 points; the limit is 50,000"):
+        sample(scenes.table(tmp_path / "map.tif", "no raster"), points=50_001)
 
 
 @given(st.integers(1, 7), st.integers(0, 100))
