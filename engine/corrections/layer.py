@@ -17,11 +17,12 @@ from ..inputs.grid import WGS84, Grid, Shapes, burn
 from ..inputs.legend import LandClass, colours_for, in_order, legend_for, refuse_many
 from ..inputs.source import LAYER, Source
 from ..inputs.tables import is_number, plain
-from ..inputs.vectors import is_vector, read_layer
+from ..inputs.vectors import Limit, is_vector, read_layer
 
 STROKES = "corrections"  # the layer that the brush writes
 STYLES = "classes"  # its table of name, colour and was
 REACH = 0.72  # pixels either side of a line: it then holds the centre of each that it touches
+LIMIT = Limit(100_000, "corrections", "Keep fewer, or give so many labels as --reference.")
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def read_corrections(source: Source, encoding: str | None = None) -> Corrections
         encoding: That of its text, where the file does not state it.
 
     Raises:
-        InputError: It cannot be read, or a shape has no class.
+        InputError: It cannot be read or is too large, or a shape has no class.
     """
     styles = []
     path = Path(source)
@@ -148,7 +149,7 @@ def read_corrections(source: Source, encoding: str | None = None) -> Corrections
             source = f"{path}{LAYER}{STROKES}"
             if not pyogrio.read_info(path, layer=STROKES)["features"]:
                 return Corrections(path.name, np.array([], object), WGS84, [], styles)
-    layer = read_layer(source, "corrections layer", encoding)
+    layer = read_layer(source, "corrections layer", encoding, limit=LIMIT)
     if not (fields := layer.find_fields("class")):
         raise InputError(
             f"{layer.name} has no field called 'class'.",

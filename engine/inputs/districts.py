@@ -14,9 +14,9 @@ from .grid import EARTH, WGS84, Shapes, reproject
 from .raster import Raster
 from .source import Source
 from .squares import is_grid, squares
-from .vectors import Layer, read_polygons
+from .vectors import Layer, Limit, read_polygons
 
-MOST_DISTRICTS = 500_000
+LIMIT = Limit(500_000, "districts", "Split the layer, or merge its districts into larger ones.")
 MOST_GROUPS = 250
 GUESSED_FROM = 5000  # features
 
@@ -116,15 +116,10 @@ def read_districts(
         InputError: If the layer cannot be read or is too large, or a field is missing or unfit.
     """
     if over and is_grid(source):
-        layer = squares(source, Raster(over, "raster"), MOST_DISTRICTS)
+        layer = squares(source, Raster(over, "raster"), LIMIT.most)
         name_field = name_field or "name"
     else:
-        layer = read_polygons(source, "district layer", encoding)
-    if len(layer.frame) > MOST_DISTRICTS:
-        raise InputError(
-            f"{layer.name} has {len(layer.frame):,} districts; the limit is {MOST_DISTRICTS:,}.",
-            "Split the layer, or merge its districts into larger ones.",
-        )
+        layer = read_polygons(source, "district layer", encoding, LIMIT)
     name_field = layer.field(name_field, "--name-field") if name_field else _guess_name_field(layer)
     texts = _texts(layer.frame[name_field]) if name_field else [""] * len(layer.frame)
     names = [text or f"District {row}" for row, text in enumerate(texts, 1)]

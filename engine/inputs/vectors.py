@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -28,7 +28,24 @@ FOLDER = "folder"  # the field that holds a KML feature's folder
 ZIPPED_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb", ".tab", ".gml")
 VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".fgb", ".gpx", ".gml")  # never a raster's
 NO_FIELDS = "(it has no fields: a shapefile needs its .dbf file for those)"
-MOST_ROWS = 10_000_000  # that are kept from a table
+
+
+class Limit(NamedTuple):
+    """The most features that a layer may have, what they are called, and what to do about more."""
+
+    most: int
+    things: str
+    fix: str
+
+    def check(self, count: int, name: str) -> None:
+        """Refuse the layer called `name`, if the `count` of its features so far is too high."""
+        if count > self.most:
+            raise InputError(
+                f"{name} has over {self.most:,} {self.things}, which is the limit.", self.fix
+            )
+
+
+ANY_LAYER = Limit(10_000_000, "rows", "Clip it, or use fewer districts.")
 
 
 @dataclass(frozen=True)
@@ -89,7 +106,11 @@ def is_vector(source: Source) -> bool:
 
 
 def read_layer(
-    source: Source, role: str, encoding: str | None = None, near: Layer | None = None
+    source: Source,
+    role: str,
+    encoding: str | None = None,
+    near: Layer | None = None,
+    limit: Limit = ANY_LAYER,
 ) -> Layer:
     """Read a layer.
 
@@ -98,19 +119,21 @@ def read_layer(
         role: What it is for, such as "reference", for messages.
         encoding: Of text that does not state its own; UTF-8 by default.
         near: A large table keeps only the polygons within this layer's extent.
+        limit: On its features. Where the file counts them, it is checked before any is read.
 
     Returns:
         The layer. A KML's folders are read as one, with each feature's in the field `folder`.
 
     Raises:
-        InputError: If it cannot be read, was cut short, or has no shapes or coordinate system.
+        InputError: If it cannot be read, was cut short or is too large, or has no shapes or coordinate system.
     """
     location = locate(source, role)
     name = location.name
     if is_table(location.path):
-        frame = _read_table(location, role, encoding, near)
+        frame = _read_table(location, role, encoding, near, limit)
     else:
-        frame = _read_file(location, role, encoding)
+        frame = _read_file(location, role, encoding, limit)
+    limit.check(len(frame), name)
     if not isinstance(frame, gpd.GeoDataFrame) or (frame.geometry.isna() | frame.is_empty).all():
         raise InputError(
             f"The {role} {name} has no shapes.", "Choose a layer with features on the map."
@@ -126,13 +149,16 @@ def read_layer(
     return Layer(name, frame, _usable(frame.geometry.to_numpy()), CRS.from_wkt(crs.to_wkt()))
 
 
-def read_polygons(source: Source, role: str, encoding: str | None = None) -> Layer:
+def read_polygons(
+    source: Source, role: str, encoding: str | None = None, limit: Limit = ANY_LAYER
+) -> Layer:
     """Read a layer of areas.
 
     Args:
         source: As for `read_layer`.
         role: As for `read_layer`.
         encoding: As for `read_layer`.
+        limit: As for `read_layer`.
 
     Returns:
         The layer, in which any point or line has an empty shape.
@@ -140,7 +166,7 @@ def read_polygons(source: Source, role: str, encoding: str | None = None) -> Lay
     Raises:
         InputError: As for `read_layer`, or if it has no polygons.
     """
-    layer = read_layer(source, role, encoding)
+    layer = read_layer(source, role, encoding, limit=limit)
     if not (areas := shapely.area(layer.shapes) > 0).any():
         raise InputError(
             f"The {role} {layer.name} has no polygons.",
@@ -172,7 +198,7 @@ def _reading(role: str, name: str) -> Iterator[None]:
 
 
 def _read_table(
-    location: Location, role: str, encoding: str | None, near: Layer | None
+    location: Location, role: str, encoding: str | None, near: Layer | None, limit: Limit
 ) -> pd.DataFrame:
     batches: list[gpd.GeoDataFrame] = []
     for batch in read_batches(location, role, encoding):
@@ -182,11 +208,7 @@ def _read_table(
             extent = reproject(np.array([box]), near.crs, CRS.from_wkt(batch.crs.to_wkt()))[0]
             batch = batch[(batch.geom_type == "Point") | batch.envelope.intersects(extent.envelope)]
         batches.append(batch)
-        if sum(map(len, batches)) > MOST_ROWS:
-            raise InputError(
-                f"The {role} {location.name} has over {MOST_ROWS:,} rows.",
-                "Clip it, or use fewer districts.",
-            )
+        limit.check(sum(map(len, batches)), location.name)
     return pd.concat(batches, ignore_index=True) if batches else pd.DataFrame()
 
 
@@ -211,7 +233,7 @@ def _layers(path: str) -> list[tuple[str, str]]:
     return [(file, name) for file in files for name, kind in pyogrio.list_layers(file) if kind]
 
 
-def _read_file(location: Location, role: str, encoding: str | None) -> pd.DataFrame:
+def _read_file(location: Location, role: str, encoding: str | None, limit: Limit) -> pd.DataFrame:
     name = location.name
     with _reading(role, name):
         layers = _layers(location.path)
@@ -231,7 +253,7 @@ def _read_file(location: Location, role: str, encoding: str | None) -> pd.DataFr
                 f"The {role} {name} has {len(names)} layers with shapes{lacking}: {', '.join(names) or 'none'}.",
                 fix if len(set(names)) == len(names) else "Unzip it, and give one of them.",
             )
-        frames = [_read_features(file, layer, role, encoding) for file, layer in chosen]
+        frames = [_read_features(file, layer, role, encoding, limit) for file, layer in chosen]
     if len(frames) == 1:
         return frames[0]
     named = [
@@ -241,7 +263,9 @@ def _read_file(location: Location, role: str, encoding: str | None) -> pd.DataFr
     return pd.concat([frame for frame in named if len(frame)] or named, ignore_index=True)
 
 
-def _read_features(file: str, layer: str, role: str, encoding: str | None) -> pd.DataFrame:
+def _read_features(
+    file: str, layer: str, role: str, encoding: str | None, limit: Limit
+) -> pd.DataFrame:
     zipped = re.fullmatch(r"/vsizip/\{(.*)\}/(.*)", file)
     path = zipfile.Path(zipped[1], zipped[2]) if zipped else Path(file)
     if path.is_dir() or path.name.casefold().endswith((".shp", ".dbf")):
@@ -253,6 +277,7 @@ def _read_features(file: str, layer: str, role: str, encoding: str | None) -> pd
     if info["encoding"] != "UTF-8" and not encoding:  # it states none, and a guess never fails
         encoding = "utf-8"
         info = pyogrio.read_info(file, layer=layer, encoding=encoding)
+    limit.check(info["features"], path.name)
     frame = gpd.read_file(file, layer=layer, encoding=encoding, on_invalid="fix")
     if (
         len(frame) < info["features"] and info["driver"] != "ESRI Shapefile"

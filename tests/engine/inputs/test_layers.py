@@ -115,6 +115,19 @@ def test_a_large_download_keeps_only_the_footprints_near_the_districts(town, tmp
     )
 
 
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.csv"])
+def test_a_layer_past_its_limit_is_refused_before_its_shapes_are_read(tmp_path, monkeypatch, name):
+    if name == "a.csv":
+        path = scenes.table(tmp_path / name, "lon,lat\n1,1\n2,2\n3,3\n")
+    else:
+        path = scenes.wards(tmp_path / name, 10, 3, 1)
+    limit = vectors.Limit(3, "wards", "Use fewer.")
+    assert len(vectors.read_layer(path, "layer", limit=limit).shapes) == 3
+    monkeypatch.delattr(gpd, "read_file")
+    with pytest.raises(InputError, match=f"{name} has over 2 wards"):
+        vectors.read_layer(path, "layer", limit=limit._replace(most=2))
+
+
 def parquet(frame, path):
     columns = {
         "name": Array(frame["name"].tolist(), DataType.string()),
