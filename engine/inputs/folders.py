@@ -66,7 +66,10 @@ def open_folder(location: Location, *, as_stored: bool = False) -> Mosaic | None
         files = [band.files[0] for band in bands]
         nodata: float | None = files[0].nodata or 0
     else:
-        files = _images(folder, opened)
+        # In an archive, each search for a sidecar runs through all of its names.
+        search = {} if folder.has_sidecars() else {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+        with rasterio.Env(**search):
+            files = _images(folder, opened)
         if not files:
             return None
         bands = _band_files(files, folder, as_stored) or _tiles(files, path)

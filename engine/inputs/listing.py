@@ -83,6 +83,11 @@ class Listing:
             )
         return found
 
+    def has_sidecars(self) -> bool:
+        """Return whether two files share a stem, as a raster does with its world file or its mask."""
+        stems = {re.sub(r"\.[^/]*$", "", name.casefold()) for name in self.names}
+        return len(stems) < len(self.names)
+
     def gdal_name(self, name: str) -> str:
         """Return what GDAL calls the file `name`."""
         inner = name.removeprefix("./")

@@ -222,3 +222,22 @@ def test_chips_that_overlap_by_half_and_agree_are_tiles(town, tmp_path):
         place = Affine(10, 0, scenes.WEST + 10 * left, 0, -10, scenes.NORTH)
         scenes.raster(tmp_path / f"{left}.tif", town.truth[:, left : left + 120], transform=place)
     assert (Raster(tmp_path, "map").dataset.read(1) == town.truth).all()
+
+
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+@pytest.mark.parametrize("zipped", [False, True])
+def test_tiles_keep_the_places_and_masks_of_their_sidecars(town, tmp_path, zipped):
+    (folder := tmp_path / "tiles").mkdir()
+    valid = town.truth != 2
+    for left in range(0, 240, 60):
+        path = folder / f"{left}.tif"
+        place = Affine(10, 0, scenes.WEST + 10 * left, 0, -10, scenes.NORTH)
+        values = town.truth[:, left : left + 60]
+        scenes.raster(path, values, nodata=None, transform=place, profile="baseline")
+        with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(path, "r+") as file:
+            file.write_mask(valid[:, left : left + 60])
+    assert {"0.tif.aux.xml", "0.tif.msk"} <= {path.name for path in folder.iterdir()}
+    tiles = Raster(shutil.make_archive(folder, "zip", folder) if zipped else folder, "map")
+    values, found = tiles.read_on(tiles.grid, [1])
+    assert (found == valid).all()
+    assert (values[0] == town.truth)[valid].all()
