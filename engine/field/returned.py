@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -168,7 +169,8 @@ class _Reader:
             raise InputError(f"{cause} Nothing was merged.", error.fix) from error
         if path.suffix.casefold() in WORKBOOK_SUFFIXES:
             self.delivery.sheets += [f"{name}, sheet '{sheet}'" for sheet in _unread_sheets(path)]
-        return [{key.translate(AS_COLUMN): cell for key, cell in row.items()} for row in rows], None
+        column = cache(lambda heading: heading.translate(AS_COLUMN))
+        return [{column(key): cell for key, cell in row.items()} for row in rows], None
 
     def _geopackage(self, path: Path, name: str) -> tuple[list[Row] | None, list[Row] | None]:
         """From a copy, together with the side files in which an open database keeps its latest rows."""

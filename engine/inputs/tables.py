@@ -10,6 +10,7 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain, islice, product
 from pathlib import Path
 from typing import NamedTuple
@@ -155,7 +156,12 @@ def encoding_error(name: str) -> InputError:
 
 def plain(value: object) -> str:
     """Return a code or name as text, so that 3, 3.0 and ' 03' are one code. No value is blank."""
-    text = unicodedata.normalize("NFC", _tidy(str(value)))
+    return _plain(str(value))
+
+
+@lru_cache(maxsize=1024)  # a column of classes repeats a few values
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFC", _tidy(text))
     if text in ("nan", "None", "<NA>", "NaT"):
         return ""
     if whole := re.fullmatch(r"'?([+-]?\d{1,99})([.,]0{0,2}|\.0+)?", text):
@@ -268,4 +274,5 @@ def _body(rows: NumberedCells, heading: list[str], sheet: str, name: str) -> Ite
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(re.sub("[\0-\x1f\ufeff\u200b]", " ", cell).split())
+    visible = cell if cell.isprintable() else re.sub("[\0-\x1f\ufeff\u200b]", " ", cell)
+    return " ".join(visible.split())
