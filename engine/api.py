@@ -1,4 +1,7 @@
-"""Each command, as a few calls to the stages. Their options are declared in `options.py`."""
+"""Each command, as a few calls to the stages. Their options are declared in `options.py`.
+
+A stage that few commands need is imported by them, since imports are most of a small job's time.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,15 +17,9 @@ from .outputs.folder import one_file
 from .outputs.names import AUDIT_FILES, CHANGE_FILES, MAP_FILES, MODEL_FILES, REPORT, SUMMARY
 from .paths import SAMPLE
 from .stages import load, model, write
-from .stages.brush import serve_pipes
 from .stages.change import two_maps, write_change
 from .stages.fetch import fetch_encoder
-from .stages.improve import improved_map, improved_model
-from .stages.inspect import inspect_inputs
-from .stages.merge import merge_returns
-from .stages.polygons import write_polygons
 from .stages.predict import predict
-from .stages.sample import draw_sample
 from .stages.score import require_unseen_labels, score
 
 
@@ -43,6 +40,8 @@ def run(options: declared.RunOptions) -> Result:
             fitted = model.checked(place, given, inputs.baseline)
             made = predict(place, fitted, options, job.draft, part(0, 0.9))
         else:
+            from .stages.improve import improved_map
+
             made, grouping = improved_map(place, given, options, job, part(0, 0.9))
             before = (
                 LandCover(made.before, inputs.districts, edited=False)
@@ -64,6 +63,8 @@ def segment(options: declared.SegmentOptions) -> Result:
         if options.adapt == "none" and not place.corrections:
             made = predict(place, model.checked(place, given), options, job.draft, job.progress)
         else:
+            from .stages.improve import improved_map
+
             made, _ = improved_map(place, given, options, job, job.progress)
         return job.finish(write.write_map(made, job))
 
@@ -96,6 +97,8 @@ def train(options: declared.TrainOptions) -> Result:
 @command(declared.AdaptOptions)
 def adapt(options: declared.AdaptOptions) -> Result:
     """Returns: The model's folder, and its summary."""
+    from .stages.improve import improved_model
+
     with open_job(options, MODEL_FILES) as job:
         place = load.place(options, job.progress)
         fitted = improved_model(place, load.model(options.model), options, job.folder, job.progress)
@@ -115,6 +118,8 @@ def change(options: declared.ChangeOptions) -> Result:
 @command(declared.SampleOptions)
 def sample(options: declared.SampleOptions) -> Result:
     """Returns: The sample's folder, and its summary."""
+    from .stages.sample import draw_sample
+
     with open_job(options, (SUMMARY, REPORT), overwrite=options.top_up) as job:
         return job.finish(draw_sample(options, job))
 
@@ -122,18 +127,24 @@ def sample(options: declared.SampleOptions) -> Result:
 @command(declared.MergeOptions)
 def merge(options: declared.MergeOptions) -> Result:
     """Returns: The field file's folder, and a summary of what was merged."""
+    from .stages.merge import merge_returns
+
     return merge_returns(options.field_file, options.returned, options.encoding, options.on_event)
 
 
 @command(declared.InspectOptions)
 def inspect(options: declared.InspectOptions) -> dict[str, Any]:
     """Returns: What was found. `problems` says, by input, what would stop a run."""
+    from .stages.inspect import inspect_inputs
+
     return inspect_inputs(options)
 
 
 @command(declared.PolygonsOptions)
 def polygons(options: declared.PolygonsOptions) -> Path:
     """Returns: The GeoPackage."""
+    from .stages.polygons import write_polygons
+
     with one_file(Path(options.out), Path(options.map), overwrite=options.overwrite) as path:
         write_polygons(options, path)
     return Path(options.out)
@@ -153,6 +164,8 @@ def export(options: declared.ExportOptions) -> Path:
 @command(declared.BrushOptions)
 def brush(options: declared.BrushOptions) -> dict[str, Any]:
     """Returns: Only once standard input is closed."""
+    from .stages.brush import serve_pipes
+
     with gdal_session():
         serve_pipes(options)
     return {"ok": True}

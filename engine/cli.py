@@ -1,5 +1,7 @@
 """The command line: arguments in, events out."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -119,5 +121,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that it tidies up
     # No command does large linear algebra, and idle threads spinning in BLAS slow the rest.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
+    atexit.register(gc.freeze)  # nor is there any need to look for it on the way out
     # On Windows, click would take tile[1].tif for a pattern and %NAME% for a variable.
     cli(prog_name="evenground", windows_expand_args=False)
