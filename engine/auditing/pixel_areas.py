@@ -47,11 +47,18 @@ class PixelAreas:
         """
         y = window.row_off + 0.5 + np.arange(window.height)
         x = window.col_off + 0.5 + np.arange(window.width)
-        by_row = np.stack([np.interp(y, self._rows, column) for column in self._hectares.T], axis=1)
-        across = np.interp(x, self._columns, by_row.mean(axis=0))
-        weights = [np.interp(x, self._columns, unit).mean() for unit in np.eye(LATTICE[1])]
-        down = by_row @ weights
+        across = np.interp(x, self._columns, _mean_weights(y, self._rows) @ self._hectares)
+        down = np.interp(y, self._rows, self._hectares @ _mean_weights(x, self._columns))
         mean = float(down.mean())
         if np.ptp(down) + np.ptp(across) <= UNIFORM * mean:
             return mean
         return down, across / mean
+
+
+def _mean_weights(places: Floats, knots: Floats) -> Floats:
+    """Each knot's weight in the mean of what is interpolated at `places`."""
+    beyond, before = np.modf(np.interp(places, knots, np.arange(len(knots))))
+    before = before.astype(np.intp)
+    size = len(knots) + 1
+    weights = np.bincount(before, 1 - beyond, size) + np.bincount(before + 1, beyond, size)
+    return weights[:-1] / len(places)
