@@ -212,6 +212,9 @@ def other_peers(folder: Path, megapixels: float, geoai: Path | None) -> None:
 def auditing(folder: Path, megapixels: float, counts: list[int], *, peers: bool = True) -> None:
     truth = zone("labels").clip(1, 12)
     mapped = np.roll(truth, (3, 5), (1, 2))
+    mapped[:, : mapped.shape[1] // 4] = truth[
+        :, -(truth.shape[1] // 4) :
+    ]  # wrong even when aligned
     landcover, labels = (
         repeated(folder / f"{name}.tif", v, megapixels)
         for name, v in (("map", mapped), ("labels", truth))

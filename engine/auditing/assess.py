@@ -15,8 +15,8 @@ from ..progress import Progress
 from .accounting import BIN, Accounting, Ledger
 from .alignment import Shift
 from .areas import MapAreas, with_corrected_areas
-from .comparison import Comparison, Seen
-from .counts import Counts
+from .comparison import Comparison
+from .counts import Counts, Seen
 from .eligibility import (
     AGREEMENT,
     CENSUS,

@@ -1,6 +1,5 @@
 """A map beside its reference: read both on one grid, and count."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -18,16 +17,16 @@ from ..inputs.grid import Grid, Shapes, whole_pixels, window_box
 from ..inputs.landcover import LandCover
 from ..inputs.matching import Matching
 from ..inputs.reference import Reference, VectorReference
+from ..inputs.runs import find_runs
 from ..inputs.strata import Design, DrawnPoints, drawn_points
 from ..progress import Progress
 from .alignment import Classes, Shift, commonest, find_shift, moved, votes_for
-from .counts import Counts, Labels, count_pixels, joined, spread
+from .counts import Counts, Labels, Seen, count_pixels, joined, spread
 from .metrics import Mask
 from .one_class import LONE, PRESENT, OneClass
 from .zones import Zones, area_within
 
 Kind = Literal["labels", "sample", "map"]
-Seen = Callable[[Window, Labels], None]
 # The reference's values that are no class. 0 is unlabelled.
 UNREACHED = 252
 UNANSWERED = 253
@@ -126,7 +125,7 @@ class Comparison:
 
         Args:
             progress: Where to report.
-            seen: Is shown each window, with the reference's classes and the map's.
+            seen: Is shown each window, as runs of the reference's classes and the map's.
 
         Returns:
             Rows of every pixel or point in a district, whether or not it can be scored.
@@ -248,7 +247,8 @@ class Comparison:
             if seen:
                 marks = np.zeros_like(rasters[0])
                 marks[at] = shown[here]
-                seen(window, [marks, *rasters])
+                starts, lengths = find_runs([marks, rasters[0]])
+                seen(window, [marks.take(starts), rasters[0].take(starts)], lengths)
         if len(self.maps) > 1:
             _withhold(labels, 1, learnt[1])
         columns = {

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio.windows import Window
 
 from ..inputs.grid import Grid, Shapes
+from ..inputs.runs import find_runs
 from ..progress import Progress
 from ..workers import in_parallel, in_threads
 from .metrics import Floats, Mask, total_by
 from .pixel_areas import PixelAreas
 from .zones import Zones
 
-WINDOW = 1024
+WINDOW = 2048
 CELLS = 1024  # about the most in one district
 ALL_CELLS = 1_000_000
 ROWS_AT_ONCE = 100_000
@@ -25,6 +26,7 @@ MERGED = 16  # windows whose rows are joined early, since many small arrays frag
 AMOUNTS = ("n", "hectares")
 Labels = list[NDArray[np.uint8]]
 Columns = dict[str, NDArray[Any]]
+Seen = Callable[[Window, Labels, NDArray[np.intp]], None]  # runs: their labels and lengths
 Part = tuple[Columns, NDArray[np.int32]]  # rows, and the overlaps that they refer to
 
 
@@ -164,7 +166,7 @@ def count_pixels(
     *,
     title: str,
     cells: bool = False,
-    seen: Callable[[Window, Labels], None] | None = None,
+    seen: Seen | None = None,
     size: int = WINDOW,
 ) -> Counts:
     """Count pixels and hectares by district and class, in one pass over some rasters.
@@ -178,7 +180,7 @@ def count_pixels(
         progress: Where to report.
         title: What to call this stage.
         cells: Whether to keep small cells apart, from which spatial blocks are made.
-        seen: Is shown each window in order, with its first two rasters.
+        seen: Is shown each window in order, as runs of its first two rasters.
         size: The side of a window.
 
     Returns:
@@ -187,53 +189,44 @@ def count_pixels(
     windows = grid.windows((size, size), zones.shapes, within)
     levels = _cell_levels(zones.shapes, grid) if cells else np.full(len(zones.shapes), 30, np.int32)
     areas = PixelAreas(grid)
-    shown = 2 if seen else 0
+    shown = seen is not None  # `seen` itself cannot be sent to a cluster
 
-    def count(window: Window) -> tuple[Labels, Part]:
+    def count(window: Window) -> tuple[tuple[Labels, NDArray[np.intp]] | None, Part]:
         labels = read(window)
         numbers, layers = zones.local_layers(window)
         cell = 1 << int(levels[zones.near(window)].min(initial=30))
-        at, lengths = _runs([*labels, *layers], -window.col_off % cell, cell)
-        y, x = np.divmod(at, window.width)
-        columns: Columns = {n: values.ravel()[at] for n, values in zip(names, labels, strict=True)}
+        at, lengths = find_runs([*labels, *layers], np.s_[-window.col_off % cell :: cell])
+        labels = [values.take(at) for values in labels]
+        layers = [layer.take(at) for layer in layers]
+        y = (at // window.width).astype(np.int32)
+        x = at.astype(np.int32) - y * window.width
+        columns: Columns = dict(zip(names, labels, strict=True))
         columns |= {"x": x + window.col_off, "y": y + window.row_off, "n": lengths}
         area = areas.within(window)
         if isinstance(area, tuple):
             across = np.append(0, area[1].cumsum())
             columns["hectares"] = area[0][y] * (across[x + lengths] - across[x])
-        rows, overlaps = spread([numbers[layer.ravel()[at]] for layer in layers], columns)
-        level = levels[rows["district"]]
+        rows, overlaps = spread([numbers.take(layer) for layer in layers], columns)
+        level = levels.take(rows["district"])
         rows = _summed(rows | {axis: rows[axis] >> level for axis in "xy"})
         rows |= {axis: rows[axis] << levels[rows["district"]] for axis in "xy"}
         if not isinstance(area, tuple):
             rows["hectares"] = rows["n"] * area
-        if shown and not layers[0].all():
-            labels[0] = labels[0] * np.logical_or.reduce([layer > 0 for layer in layers])
-        return labels[:shown], (rows, overlaps)
+        if not shown:
+            return None, (rows, overlaps)
+        inside = np.logical_or.reduce([layer > 0 for layer in layers])
+        return ([labels[0] * inside, labels[1]], lengths), (rows, overlaps)
 
     parts = []
     with progress.stage(title) as advance:
-        for done, (labels, part) in enumerate(in_parallel(count, windows), 1):
+        for done, (runs, part) in enumerate(in_parallel(count, windows), 1):
             parts.append(part)
             if done % MERGED == 0:
                 parts[-MERGED:] = [_merged(parts[-MERGED:])]
-            if seen:
-                seen(windows[done - 1], labels)
+            if seen and runs:
+                seen(windows[done - 1], *runs)
             advance(done / len(windows))
     return joined(parts) if parts else Counts.empty(names)
-
-
-def _runs(
-    rasters: list[NDArray[Any]], first: int, cell: int
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The start and length of each run of like pixels, which ends at the edge of a cell."""
-    starts = np.zeros(rasters[0].shape, bool)
-    starts[:, 0] = True
-    starts[:, first::cell] = True
-    for values in {id(values): values for values in rasters}.values():
-        starts[:, 1:] |= values[:, 1:] != values[:, :-1]
-    at = np.flatnonzero(starts)
-    return at, np.diff(at, append=starts.size)
 
 
 def spread(layers: list[NDArray[np.int32]], columns: Columns) -> Part:
@@ -253,10 +246,12 @@ def spread(layers: list[NDArray[np.int32]], columns: Columns) -> Part:
         several = np.count_nonzero(stack, axis=1) > 1
         overlaps, which = np.unique(stack[several], axis=0, return_inverse=True)
         shared[several] = which.ravel() + 1
+    elif stack.all():
+        return {"district": layers[0] - 1, "shared": shared, **columns}, overlaps
     at = np.flatnonzero(stack)
-    row = at // len(layers) if len(layers) > 1 else at
-    rows: Columns = {"district": stack.ravel()[at] - 1, "shared": shared[row]}
-    return rows | {name: values[row] for name, values in columns.items()}, overlaps
+    row = at // len(layers)
+    rows: Columns = {"district": stack.take(at) - 1, "shared": shared.take(row)}
+    return rows | {name: values.take(row) for name, values in columns.items()}, overlaps
 
 
 def joined(parts: list[Part]) -> Counts:

@@ -9,6 +9,7 @@ from rasterio.windows import Window
 
 from ..inputs.footprint import Region
 from ..inputs.grid import Grid, Shapes, burn
+from ..inputs.rings import to_geojson
 
 
 class Zones(Region):
@@ -35,7 +36,7 @@ class Zones(Region):
         shapes = np.where(
             shapely.get_num_coordinates(self.shapes[near]) > 500, clipped, self.shapes[near]
         )
-        outlines = np.array([shape.__geo_interface__ for shape in shapes], object)
+        outlines = to_geojson(shapes)
         layers = []
         waiting = [np.flatnonzero(~shapely.is_empty(clipped))]
         while waiting:
@@ -44,8 +45,8 @@ class Zones(Region):
             below = (
                 burn(outlines[some[::-1]], places[some[::-1]], window) if len(some) > 1 else above
             )
-            covered = np.isin(places[some], below[above != below])
-            if covered.any():
+            if (differ := above != below).any():
+                covered = np.isin(places[some], below[differ])
                 waiting += [some[covered], some[~covered]]
             else:
                 layers.append(above)

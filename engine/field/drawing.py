@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..inputs.field_file import Stratum
+from ..inputs.runs import find_runs
 from ..workers import in_threads
 from .allocation import allocate, by_block, neyman_shares
-from .frame import KINDS, Frame, runs
+from .frame import KINDS, Frame
 
 COLUMNS = ["stratum", "row", "col"]
 
@@ -127,8 +128,9 @@ def _locate(
     def find(task: tuple[int, NDArray[np.intp]]) -> None:
         index, here = task
         window = frame.windows[index]
-        starts, lengths, cells = runs(frame.cells(window))
-        owners = lookup(cells)
+        cells = frame.cells(window)
+        starts, lengths = find_runs([cells])
+        owners = lookup(cells.take(starts))
         order = np.argsort(owners, kind="stable")
         before = np.cumsum(lengths[order]) - lengths[order]  # pixels, stratum by stratum
         wanted = before[np.searchsorted(owners[order], numbers[here])] + within[here]

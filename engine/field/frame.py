@@ -15,6 +15,7 @@ from rasterio.windows import Window
 
 from ..inputs.footprint import Region
 from ..inputs.grid import Grid, Shapes, burn
+from ..inputs.runs import find_runs
 from ..workers import in_threads
 
 WINDOW = 1024
@@ -72,8 +73,9 @@ class Frame:
         """How many pixels, `n`, each `window` has of each `cell`."""
 
         def count(index: int) -> pd.DataFrame:
-            _, lengths, cells = runs(self.cells(self.windows[index]))
-            found = pd.Series(lengths).groupby(cells).sum()
+            cells = self.cells(self.windows[index])
+            starts, lengths = find_runs([cells])
+            found = pd.Series(lengths).groupby(cells.take(starts)).sum()
             return pd.DataFrame({"window": index, "cell": found.index, "n": found.to_numpy()})
 
         return pd.concat(in_threads(count, range(len(self.windows)))).query("cell >= 0")
@@ -88,10 +90,3 @@ class Frame:
         for cell, size in self.census.groupby("cell")["n"].sum().items():
             found[cell // KINDS][cell % KINDS] = int(size)
         return found
-
-
-def runs(cells: NDArray[np.int32]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.int32]]:
-    """Return the start, the length and the value of each run of equal `cells`, row after row."""
-    cells = cells.ravel()
-    starts = np.flatnonzero(np.diff(cells, prepend=-2))
-    return starts, np.diff(starts, append=len(cells)), cells[starts]

@@ -1,7 +1,5 @@
 """A raster of class codes, whether it is a map or a reference."""
 
-import math
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
+from rasterio.windows import Window
 
 from ..errors import InputError
 from ..workers import CLUSTER, in_parallel
@@ -17,12 +16,13 @@ from .class_names import stored_names
 from .districts import Districts
 from .grid import Grid
 from .legend import Legend, is_filler, refuse_many
-from .raster import Raster, has_data
+from .raster import Raster
+from .runs import Runs
 from .source import Source
 from .tables import plain
 
 SCAN_SIDE = 1024
-KEPT_PIXELS = 2**27  # up to which the scan keeps a raster of bytes, so that it is decoded once
+KEPT_BYTES = 2**28  # of runs that the scan keeps, so that a raster is decoded once
 LEAST_BLENDS = 3  # codes found only on slopes between others, from which a raster was resampled
 
 
@@ -57,8 +57,7 @@ class CodedRaster(Raster):
                 "Otherwise give a raster of class codes.",
             )
         self.codes: list[str] = []
-        self._nodata = source.nodata
-        self._kept: dict[tuple[int, int], NDArray[np.uint8]] = {}  # by top row and left column
+        self._kept: dict[tuple[int, int], Runs] = {}  # by top row and left column
 
     def scan(self, districts: Districts | None = None, known: list[int] | None = None) -> None:
         """Find the codes that are in use.
@@ -71,15 +70,16 @@ class CodedRaster(Raster):
             InputError: If there are none, too many, or some that resampling has blended.
         """
         within = [self.coverage(), *([districts.on(self)] if districts else [])]
-        parts = [
-            self.grid.part(window) for window in self.grid.windows((SCAN_SIDE, SCAN_SIDE), *within)
-        ]
+        windows = self.grid.windows((SCAN_SIDE, SCAN_SIDE), *within)
         found: set[float] = set(known or ())
         counts = []
-        pixels = sum(math.prod(part.shape) for part in parts)
-        keep = districts is not None and pixels <= KEPT_PIXELS and not CLUSTER.get()
+        room = KEPT_BYTES if districts and not CLUSTER.get() else 0
         self._kept = {}
-        for values in in_parallel(partial(self._distinct, keep=keep), parts):
+        for window, (values, runs) in zip(
+            windows, in_parallel(self._scanned, windows), strict=True
+        ):
+            if (room := room - runs.nbytes) >= 0:
+                self._kept[window.row_off, window.col_off] = runs
             found.update(values.tolist())
             counts.append(len(values))
             refuse_many(len(found), f"The {self.role} {self.name}")
@@ -90,7 +90,7 @@ class CodedRaster(Raster):
             )
         self.use(sorted(found))
         if not known and not self._coloured and max(counts) >= LEAST_BLENDS + 2:
-            self._refuse_blends(parts[int(np.argmax(counts))])
+            self._refuse_blends(self.grid.part(windows[int(np.argmax(counts))]))
 
     def use(self, values: list[float]) -> None:
         """Take `values`, in rising order, as the codes."""
@@ -99,7 +99,8 @@ class CodedRaster(Raster):
 
     def labels(self, grid: Grid) -> NDArray[np.uint8]:
         """Return the label of each pixel of `grid`; 0 where there is no data."""
-        return self.number(*self._read(grid))
+        recalled = self._recalled(grid)
+        return self.number(*self._read(grid)) if recalled is None else recalled
 
     def number(self, values: NDArray[Any], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
         """Return the labels of stored `values`; 0 where they are not `valid`, or are no code."""
@@ -117,48 +118,47 @@ class CodedRaster(Raster):
         return legend if legend.entries and all(named) else None
 
     def _read(self, grid: Grid) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        if (recalled := self._recalled(grid)) is not None:
-            return recalled, self._has_data(recalled)
         values, valid = self.read_on(grid, [1, 2, 3] if self._coloured else [1])
         if self._coloured:
             return np.tensordot([1 << 16, 1 << 8, 1], values.astype(np.int32), 1), valid
         return values[0], valid
 
-    def _has_data(self, values: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        return has_data(values[None], self._nodata)
-
     def _recalled(self, grid: Grid) -> NDArray[np.uint8] | None:
-        """Piece a window's stored values together from those that the scan kept, if it can be."""
+        """Piece a window's labels together from the runs that the scan kept, if it can be."""
         offset = grid.offset_in(self.grid) if self._kept else None
-        if offset is None or (np.add(offset[::-1], grid.shape) > self.grid.shape).any():
+        if offset is None:
             return None
         left, top = offset
-        values = np.empty(grid.shape, np.uint8)
-        rows = range(top - top % SCAN_SIDE, top + grid.height, SCAN_SIDE)
-        columns = range(left - left % SCAN_SIDE, left + grid.width, SCAN_SIDE)
+        (first, last), (start, end) = (
+            Window(*offset, *grid.shape[::-1]).crop(*self.grid.shape).toranges()
+        )
+        rows = range(first - first % SCAN_SIDE, last, SCAN_SIDE)
+        columns = range(start - start % SCAN_SIDE, end, SCAN_SIDE)
+        if (
+            first >= last
+            or start >= end
+            or not all(at in self._kept for at in product(rows, columns))
+        ):
+            return None
+        labels = np.zeros(grid.shape, np.uint8)
         for row, column in product(rows, columns):
-            if (kept := self._kept.get((row, column))) is None:
-                return None
-            target = values[max(row - top, 0) :, max(column - left, 0) :]
-            piece = kept[max(top - row, 0) :, max(left - column, 0) :][
-                : len(target), : target.shape[1]
-            ]
-            target[: len(piece), : piece.shape[1]] = piece
-        return values
+            down = max(first, row), min(last, row + SCAN_SIDE)
+            across = max(start, column), min(end, column + SCAN_SIDE)
+            part = Window(
+                across[0] - column, down[0] - row, across[1] - across[0], down[1] - down[0]
+            )
+            values, valid, lengths = self._kept[row, column].within(part)
+            target = labels[down[0] - top : down[1] - top, across[0] - left : across[1] - left]
+            target[:] = self.number(values, valid).repeat(lengths).reshape(target.shape)
+        return labels
 
-    def _distinct(self, grid: Grid, keep: bool) -> NDArray[Any]:
-        values, valid = self._read(grid)
-        # Where validity is a mask of its own, the values alone would not do.
-        if keep and values.dtype == np.uint8 and (valid == self._has_data(values)).all():
-            left, top = grid.offset_in(self.grid) or (0, 0)
-            self._kept[top, left] = values
-        seen = values.ravel() if valid.all() else values[valid]
-        run_starts = seen[1:].take(np.flatnonzero(seen[1:] != seen[:-1]))
-        return np.union1d(seen[:1], pd.unique(run_starts))
+    def _scanned(self, window: Window) -> tuple[NDArray[Any], Runs]:
+        runs = Runs.of(*self._read(self.grid.part(window)))
+        return pd.unique(runs.values[runs.valid]), runs
 
     def _refuse_blends(self, grid: Grid) -> None:
         """A blended code lies on slopes: between a lower neighbour and a higher one."""
-        labels = self.number(*self._read(grid))
+        labels = CodedRaster.labels(self, grid)
         middle = labels[1:-1, 1:-1]
         sloping = np.zeros(middle.shape, bool)
         flat = np.ones(middle.shape, bool)

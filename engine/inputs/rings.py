@@ -24,8 +24,11 @@ def from_geojson(polygons: Sequence[GeoJson]) -> NDArray[np.object_]:
 
 def to_geojson(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
     """Return `shapes` for rasterio to burn: polygons and multipolygons as GeoJSON, the rest as they are."""
-    present = np.where(shapely.is_geometry(shapes), shapes, None)
-    kinds = np.where(shapely.is_empty(present), -1, shapely.get_type_id(present))
+    if not (present := shapely.is_geometry(shapes)).any():
+        return shapes
+    present[present] = ~shapely.is_empty(shapes[present])
+    kinds = np.full(len(shapes), -1)
+    kinds[present] = shapely.get_type_id(shapes[present])
     converted = shapes.copy()
     single = kinds == shapely.GeometryType.POLYGON
     converted[single] = [

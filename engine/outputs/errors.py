@@ -1,16 +1,17 @@
 """`errors.tif`, where the map is wrong, and `mistakes.tif`, what was mistaken for what there."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import zstandard
+from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from ..auditing.comparison import LEFT_OUT, Comparison
-from ..auditing.counts import Labels
+from ..auditing.counts import Labels, Seen
 from ..auditing.one_class import PRESENT
 from ..inputs.legend import LandClass
 from .names import ERRORS, MISTAKES
@@ -41,9 +42,7 @@ def mistake_name(reference: int, mapped: int, classes: list[str], one_class: boo
 
 
 @contextmanager
-def write_errors(
-    folder: Path, comparison: Comparison
-) -> Iterator[Callable[[Window, Labels], None]]:
+def write_errors(folder: Path, comparison: Comparison) -> Iterator[Seen]:
     """Write both rasters from the windows that the audit counts, with styles to lay over imagery.
 
     Mistakes are numbered from the commonest, so their windows wait on disk until all are counted.
@@ -53,27 +52,28 @@ def write_errors(
         comparison: The map and the reference.
 
     Yields:
-        A function to be shown each window, with the reference's classes and the map's.
+        A function to be shown each window, as runs of the reference's classes and the map's.
     """
     classes = comparison.matching.classes
     side = len(classes) + 1
-    totals = np.zeros(side * side, np.int64)
+    totals = np.zeros(side * side)
     spooled: list[tuple[Window, int]] = []
     with tempfile.TemporaryFile(dir=folder) as spool:
         with write_classes(
             folder / ERRORS, comparison.grid, [AGREES, DISAGREES], overlay=[DISAGREES]
         ) as write:
 
-            def seen(window: Window, labels: Labels) -> None:
+            def seen(window: Window, labels: Labels, lengths: NDArray[np.intp]) -> None:
                 reference = comparison.spec.as_classes(labels[0])
                 mapped = labels[1]
                 scored = (reference > 0) & (reference < LEFT_OUT) & (mapped > 0)
                 wrong = scored & (reference != mapped)
-                write(window, scored.view(np.uint8) + wrong)
+                write(window, _pixels(scored.view(np.uint8) + wrong, lengths, window))
                 if wrong.any():
                     pairs = (reference.astype(np.uint16) * side + mapped) * wrong
-                    totals[:] += np.bincount(pairs[wrong], minlength=len(totals))
-                    spooled.append((window, spool.write(zstandard.compress(pairs.tobytes(), 1))))
+                    totals[1:] += np.bincount(pairs, lengths, len(totals))[1:]
+                    runs = np.stack([pairs, lengths.astype(np.uint16)])
+                    spooled.append((window, spool.write(zstandard.compress(runs.tobytes(), -1))))
 
             yield seen
 
@@ -91,5 +91,12 @@ def write_errors(
         spool.seek(0)
         with write_classes(folder / MISTAKES, comparison.grid, legend, overlay=legend) as write:
             for window, size in spooled:
-                pairs = np.frombuffer(zstandard.decompress(spool.read(size)), np.uint16)
-                write(window, codes.take(pairs).reshape(window.height, window.width))
+                runs = np.frombuffer(zstandard.decompress(spool.read(size)), np.uint16)
+                pairs, lengths = runs.reshape(2, -1)
+                write(window, _pixels(codes.take(pairs), lengths, window))
+
+
+def _pixels(
+    values: NDArray[np.uint8], lengths: NDArray[np.integer], window: Window
+) -> NDArray[np.uint8]:
+    return values.repeat(lengths).reshape(window.height, window.width)

@@ -221,13 +221,22 @@ def test_classes_get_colours_that_suit_them():
     assert wood != forest and int(wood[3:5], 16) > int(wood[1:3], 16)
 
 
-@pytest.mark.parametrize("nodata", [None, 2])
-def test_a_scanned_raster_is_not_decoded_again(town, raster, monkeypatch, nodata):
+@pytest.mark.parametrize(("kind", "nodata"), [("uint8", None), ("uint8", 2), ("float32", np.nan)])
+def test_a_scanned_raster_is_not_decoded_again(town, raster, monkeypatch, kind, nodata):
     monkeypatch.setattr(coded, "SCAN_SIDE", 32)
-    scanned = read_reference(raster("a.tif", town.mapped, nodata), read_districts(town.districts))
-    expected = scanned.number(town.mapped, town.mapped != nodata)
-    assert not scanned.labels(scanned.grid.part(Window(230, 110, 20, 20)))[10:].any()
+    valid = (town.mapped != 2) | (nodata is None)
+    values = np.where(valid, town.mapped, nodata or 0).astype(kind)
+    scanned = read_reference(raster("a.tif", values, nodata), read_districts(town.districts))
+    expected = np.pad(scanned.number(values, valid), 70)
     monkeypatch.delattr(Raster, "read_on")
-    for left, top, width, height in np.random.default_rng(0).integers(1, 60, (50, 4)).tolist():
-        window = Window(left, top, width, height)
-        assert (scanned.labels(scanned.grid.part(window)) == expected[window.toslices()]).all()
+    corners = np.random.default_rng(0).integers(-20, values.shape, (200, 2)).tolist()
+    for top, left in corners:
+        found = scanned.labels(scanned.grid.part(Window(left, top, 70, 21)))
+        assert (found == expected[top + 70 :, left + 70 :][:21, :70]).all()
+
+
+def test_what_the_scan_has_no_room_for_is_read_again(town, raster, monkeypatch):
+    monkeypatch.setattr(coded, "SCAN_SIDE", 32)
+    monkeypatch.setattr(coded, "KEPT_BYTES", 5000)
+    scanned = read_reference(raster("a.tif", town.mapped), read_districts(town.districts))
+    assert (scanned.labels(scanned.grid) == scanned.number(town.mapped, town.mapped > 0)).all()
