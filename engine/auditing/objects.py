@@ -21,11 +21,11 @@ from ..inputs.rings import from_geojson
 from ..progress import Progress
 from ..workers import in_threads
 from .comparison import LEARNT, Comparison
-from .counts import WINDOW
 from .grouping import Grouping
 from .one_class import LONE, PRESENT
 from .zones import Zones
 
+WINDOW = 1024
 FOUND_SHARE = 0.5  # of a footprint, which the map must give its class
 SMALL_M2 = 50
 CANDIDATE_M2 = 12  # the least area of a shape that is offered as missing from the reference
