@@ -32,6 +32,7 @@ SETTINGS = {
     "mscoree,mshtml,winedbg.exe,winemenubuilder.exe=",
     "LC_ALL": "C.UTF-8",
     "KMP_AFFINITY": "disabled",  # torch's OpenMP would call what Wine lacks
+    "HF_HUB_ETAG_TIMEOUT": "300",  # Unix allows a longer one than a Windows socket does
 }
 UNIX_ONLY = ("PYTHON", "VIRTUAL_ENV", "DISPLAY", "TMPDIR", "EVENGROUND_")
 PATH_VARIABLES = ("EVENGROUND_DATA", "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE")
