@@ -1,8 +1,12 @@
-"""Time each command from Python, from the command line and from QGIS, on a small and a large input."""
+"""Time each command from Python, from the command line and from QGIS, on a small and a large input.
+
+The command line is also timed while another program keeps one core busy.
+"""
 
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -28,6 +32,7 @@ def calls(folder: Path, source: Path, *names: str) -> list[Call]:
     imagery, districts, labels = (source / name for name in names)
     named = {"reference": labels, "classes": source / "classes.csv"}
     model, landcover = folder / "train", folder / "segment/landcover.tif"
+    later = folder / "run/landcover.tif"
     seen = {"imagery": imagery}
     writing: list[Call] = [
         ("train", seen, {**named, "steps": STEPS}),
@@ -36,6 +41,8 @@ def calls(folder: Path, source: Path, *names: str) -> list[Call]:
         ("run", {**seen, "districts": districts}, {"model": model}),
         ("audit", {"map": labels, "districts": districts}, {"reference": labels}),
         ("sample", {"raster": landcover, "districts": districts}, {"points": 600}),
+        ("change", {"before": landcover, "after": later, "districts": districts}, {}),
+        ("demo", {}, {}),
     ]
     returned = {"field_file": folder / "sample/field.gpkg", "returned": folder / "answers.csv"}
     return [
@@ -54,6 +61,14 @@ def from_python(name: str, given: dict, options: dict) -> None:
 def from_terminal(name: str, given: dict, options: dict) -> None:
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     finish(name, sys.executable, *OURS, name, *given.values(), *flags)
+
+
+def beside_a_busy_core(name: str, given: dict, options: dict) -> None:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            from_terminal(name, given, options)
+        finally:
+            other.kill()
 
 
 def from_qgis(program: str, name: str, given: dict, options: dict) -> None:
@@ -93,6 +108,7 @@ def main(qgis: str) -> None:
         "places": (data() / "places", "imagery.tif", "districts.gpkg", "labels.tif"),
     }
     ways = {"Python": from_python, "terminal": from_terminal, "QGIS": partial(from_qgis, qgis)}
+    ways["busy"] = beside_a_busy_core
     found: dict[tuple[str, str], dict[str, float]] = {}
     with TemporaryDirectory() as scratch:
         enable_plugin(qgis, Path(scratch))
