@@ -114,16 +114,18 @@ class Labels(Options):
         needs=("reference",))] = None
     classes: Annotated[Source | None, option(
         "The reference's classes",
-        "A table of the reference's code,name[,class]; or worldcover, dynamicworld or corine.", "text",
+        "Names the reference's codes: a table of code,name[,class], or worldcover, dynamicworld, corine or starter.",
+        "text",
         needs=("reference",))] = None
 
 
 class Scoring(DistrictFields, Labels):
     reference_kind: Annotated[Literal["labels", "sample", "map"] | None, option(
-        "The reference is", "Labels, a random sample of points, or only another map.", "choice",
+        "The reference is", "What the reference is: labels, a random sample of points, or only another map. "
+        "By default it is labels, or a map where --classes is worldcover, dynamicworld or corine.", "choice",
         needs=("reference",))] = None
     strata: Annotated[Source | None, option(
-        "Sizes of a sample's strata", "A table of the stratum,size of a stratified sample.", "file",
+        "Sizes of a sample's strata", "For a stratified sample: a table of stratum,size.", "file",
         advanced=True, needs=("reference",))] = None
     stratum_field: Annotated[str, option(
         "The reference's stratum field", "The field that holds each point's stratum.", "text",
@@ -132,10 +134,12 @@ class Scoring(DistrictFields, Labels):
         "The one map class that the reference shows", "The reference shows this map class alone, as footprints do.",
         "text", advanced=True, needs=("reference",))] = None
     complete: Annotated[Source | None, option(
-        "Where that one class is complete", "Polygons where that reference misses nothing, or the word everywhere.",
+        "Where that one class is complete",
+        "Polygons in which a reference of one class misses nothing, or the word everywhere.",
         "polygons", advanced=True, needs=("reference",))] = None
     overhang: Annotated[float | None, option(
-        "Roof overhang, in metres", "Metres round its shapes that are not scored: 1 for buildings, otherwise 0.",
+        "Roof overhang, in metres",
+        "Metres round the reference's shapes that are not scored: by default 1 for buildings, otherwise 0.",
         "number", advanced=True, needs=("complete",), ge=0, le=100)] = None
     map_classes: MapClasses = None
     baseline: Annotated[Source | None, option(
@@ -145,16 +149,18 @@ class Scoring(DistrictFields, Labels):
         "The baseline's classes", "Names the baseline's codes, where they differ from the map's.", "text",
         advanced=True, needs=("baseline",))] = None
     tolerance: Annotated[float, option(
-        "Gap that still counts as good", "A gap within this is as good: 0.05 is five points.", "number",
+        "Gap that still counts as good", "A gap in mean IoU within this counts as good: 0.05 is five points. "
+        "With no reference it is only recorded, since no gap is measured.", "number",
         advanced=True, gt=0, lt=1)] = 0.05
     pass_mark: Annotated[float, option(
-        "Share that must be mapped right", "The share of a district that must be mapped right for it to pass.",
+        "Share that must be mapped right", "The share of a district that must be mapped right for it to pass. "
+        "With no reference it is only recorded, since no district is measured.",
         "number", advanced=True, gt=0, le=1)] = 0.85
 
 
 class Cluster(Options):
     scheduler: Annotated[str | None, option(
-        "Address of a Dask scheduler", "Run the windows on the Dask cluster at this address.", "text",
+        "Address of a Dask scheduler", "Share the work out on the Dask cluster at this address.", "text",
         advanced=True)] = None
 
 
@@ -172,9 +178,10 @@ class Device(ModelName):
 
 class Mapping(Device, Cluster):
     precision: Annotated[Literal["auto", "full"], option(
-        "Precision", "auto allows int8 where it agrees, and float16 on CUDA.", "choice", advanced=True)] = "auto"
+        "Precision", "auto allows quicker arithmetic: int8 where it agrees with float32, and float16 on CUDA.",
+        "choice", advanced=True)] = "auto"
     window: Annotated[int | None, option(
-        "Window size, in pixels", "The side of a window, in pixels. Smaller needs less memory.", "integer",
+        "Window size, in pixels", "Pixels a side that are mapped at once. Smaller needs less memory.", "integer",
         advanced=True, ge=32, le=8192)] = None
 
 
@@ -183,7 +190,7 @@ class Fitting(Options):
         "Fairness term", "A loss term that narrows the gap between groups.", "choice",
         advanced=True)] = Training.fairness
     fairness_weight: Annotated[float, option(
-        "Weight of the fairness term", "Trades accuracy against the gap.", "number",
+        "Weight of the fairness term", "Higher gives up more accuracy to narrow the gap between groups.", "number",
         advanced=True, needs=("fairness",), ge=0)] = Training.fairness_weight
     steps: Annotated[int | None, option(
         "Training steps", "Training steps for each fit.", "integer", advanced=True, ge=1)] = None
@@ -198,12 +205,13 @@ class Fitting(Options):
 
 class NewNetwork(Options):
     architecture: Annotated[str | None, option(
-        "Architecture", "spectral, or any of smp's, such as unet or deeplabv3plus.", "text",
+        "Architecture", "The network to train: spectral, or any in segmentation_models_pytorch, such as unet.", "text",
         advanced=True, excludes=("model",))] = None
     encoder: Annotated[str | None, option(
-        "Encoder", "Any of smp's or timm's, such as resnet50.", "text", advanced=True, excludes=("model",))] = None
+        "Encoder", "The network's encoder: any in segmentation_models_pytorch or timm, such as resnet50.", "text",
+        advanced=True, excludes=("model",))] = None
     encoder_weights: Annotated[Source, option(
-        "Encoder weights", "imagenet, none, pass, pass-swav, or a file.", "text",
+        "Encoder weights", "What the encoder starts from: imagenet, none, pass, pass-swav, or a file.", "text",
         advanced=True, needs=("architecture", "encoder"))] = Training.encoder_weights
     balance: Annotated[Balance, option(
         "Balancing of rare classes", "How rare classes are made up for.", "choice", advanced=True)] = Training.balance
@@ -229,9 +237,10 @@ class Adapting(Fitting):
         "Imagery that the model first learnt from", "Imagery that the model first learnt from, to go on learning from.",
         "raster", advanced=True, needs=("source_reference",))] = None
     source_reference: Annotated[Source | None, option(
-        "That imagery's labels", "The labels of that imagery.", "layer", advanced=True, needs=("source",))] = None
+        "That imagery's labels", "The labels of the --source imagery.", "layer",
+        advanced=True, needs=("source",))] = None
     source_classes: Annotated[Source | None, option(
-        "Those labels' classes", "Names their codes, in the form of --classes.", "text",
+        "Those labels' classes", "Names the codes of --source-reference, in the form of --classes.", "text",
         advanced=True, needs=("source",))] = None
 
     @property
@@ -375,18 +384,21 @@ class SampleOptions(DistrictFields, Bands, Results):
     districts: Districts = Field(kw_only=False)
     points: Annotated[int | None, option("Number of points", "How many points to draw.", "integer", ge=0)] = None
     interval: Annotated[float | None, option(
-        "Or the wanted margin of the gap", "Instead, enough points to measure the gap to within this, as in 0.07.",
+        "Or the wanted margin of the gap",
+        "Draw enough points to measure the gap between groups to within this: 0.07 is seven points.",
         "number", excludes=("points",), ge=0.001, le=1)] = None
     by: Annotated[Literal["group", "district"], option(
         "Give equal shares to each", "What gets an equal share of the points.", "choice")] = "group"
     classes: Annotated[Source | None, option(
-        "The classes to label", "A table of the code,name[,definition] that people choose from, if not the map's.",
+        "The classes to label",
+        "The classes that people choose from, if not the map's: a table of code,name[,class][,definition].",
         "text")] = None
     map_classes: MapClasses = None
     people: Annotated[list[str] | None, _split_on(","), option(
         "People to share the points among", "Share the points out, with a phone project each, as in Ana,Ben.",
         "names")] = None
-    imagery: Annotated[Source | None, option("Imagery", "For the pictures in those projects.", "raster")] = None
+    imagery: Annotated[Source | None, option(
+        "Imagery", "Imagery for the pictures and the basemap in the phone projects.", "raster")] = None
     before_imagery: Annotated[Source | None, option(
         "Earlier imagery, for a map of change", "For a map of change: the earlier image. --imagery is the later.",
         "raster", advanced=True)] = None
@@ -394,12 +406,12 @@ class SampleOptions(DistrictFields, Bands, Results):
         "Add to the sample that is in the folder", "Add to the sample that is already in the folder.", "flag")] = False
     focus: Annotated[str | None, option(
         "A class that the map may be missing",
-        "Look hardest where the map lacks this class and a second source has it.", "text", advanced=True)] = None
+        "Look hardest where the map lacks this class and --focus-source has it.", "text", advanced=True)] = None
     focus_source: Annotated[Source | None, option(
-        "A second source of that class", "That source: another map, footprints or village points.", "layer",
-        advanced=True)] = None
+        "A second source of that class", "A second source of the --focus class: a map, footprints or village points.",
+        "layer", advanced=True)] = None
     focus_classes: Annotated[Source | None, option(
-        "That source's classes", "Names that other map's codes, in the form of --classes.", "text",
+        "That source's classes", "Names the codes of --focus-source, in the form of --classes.", "text",
         advanced=True, needs=("focus_source",))] = None
     per_site: Annotated[int | None, option(
         "Points at each site, for teams that travel", "Cluster the points into sites of so many.", "integer",
@@ -437,7 +449,7 @@ class ExportOptions(Overwrite):
 
 
 class PolygonsOptions(Overwrite, Encoding, Events):
-    """Trace each patch of a class as a polygon, with its name, colour and hectares, in a GeoPackage.
+    """Trace each patch of a class as a polygon, with its class and hectares, in a styled GeoPackage.
     Name one class to get separate, tidy shapes: buildings are parted and given straight sides."""
 
     command = "polygons"
