@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class Mosaic(NamedTuple):
     text: str
     files: list[str]
     band: int = 1  # of those files, where one was picked
+    settings: Mapping[str, str] = {}  # of GDAL's, under which to open them
 
 
 def open_folder(location: Location, *, as_stored: bool = False) -> Mosaic | None:
@@ -53,6 +54,8 @@ def open_folder(location: Location, *, as_stored: bool = False) -> Mosaic | None
     if not Listing.suits(path):
         return None
     folder = Listing(path)
+    # In an archive, each search for a sidecar runs through all of its names.
+    search = {} if folder.has_sidecars() else {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 
     def opened(name: str) -> File:
         require_file(folder.gdal_name(name), "raster")
@@ -66,8 +69,6 @@ def open_folder(location: Location, *, as_stored: bool = False) -> Mosaic | None
         files = [band.files[0] for band in bands]
         nodata: float | None = files[0].nodata or 0
     else:
-        # In an archive, each search for a sidecar runs through all of its names.
-        search = {} if folder.has_sidecars() else {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
         with rasterio.Env(**search):
             files = _images(folder, opened)
         if not files:
@@ -78,7 +79,7 @@ def open_folder(location: Location, *, as_stored: bool = False) -> Mosaic | None
     if location.band:
         bands = [bands[pick_band(location, [band.description for band in bands]) - 1]]
     names = [folder.gdal_name(file.name) for file in files]
-    return Mosaic(mosaic_text(bands, nodata, path), names, bands[0].number)
+    return Mosaic(mosaic_text(bands, nodata, path), names, bands[0].number, search)
 
 
 def pick_band(location: Location, descriptions: Sequence[str | None]) -> int:

@@ -4,7 +4,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -102,7 +102,8 @@ class Raster:
         with self.reading():
             mosaic = open_folder(location, as_stored=as_stored)
             self.is_folder = mosaic is not None
-            self._gdal_name, self.files, self.band = mosaic or self._one_file(location)
+            found = mosaic or self._one_file(location)
+            self._gdal_name, self.files, self.band, self._settings = found
         source = self.dataset
         self._refuse_unusable(source, placed)
         self.grid = Grid(source.crs, source.transform, source.width, source.height)
@@ -173,7 +174,7 @@ class Raster:
     @contextmanager
     def pixels(self) -> Iterator[DatasetReader]:
         """Yield a handle to read pixels from. Any failure becomes an InputError, as in `reading`."""
-        with self.reading():
+        with self.reading(), rasterio.Env(**self._settings) if self._settings else nullcontext():
             if self._strips is None:
                 yield self.dataset
             else:

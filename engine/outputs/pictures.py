@@ -124,8 +124,8 @@ def _landcover(landcover: LandCover, page: DistrictMap) -> str | None:
     coarse = grid.part(window).scaled(
         window.width / np.ceil(window.width / step), window.height / np.ceil(window.height / step)
     )
-    with landcover.reading():
-        values = landcover.dataset.read(1, window=window, out_shape=coarse.shape, masked=True)
+    with landcover.pixels() as source:
+        values = source.read(1, window=window, out_shape=coarse.shape, masked=True)
     labels, _ = warp.reproject(
         landcover.number(values.data, ~np.ma.getmaskarray(values)),
         np.zeros(target.shape, np.uint8),
