@@ -38,6 +38,11 @@ UNIX_ONLY = ("PYTHON", "VIRTUAL_ENV", "DISPLAY", "TMPDIR", "EVENGROUND_")
 PATH_VARIABLES = ("EVENGROUND_DATA", "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE")
 # Rust's standard library imports this, and Wine 8 lacks it.
 RANDOM_BYTES = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
+# Windows' clock ticks 64 times a second, and Dask waits for it to stand still. Wine's never does.
+COARSE_CLOCK = (
+    "import functools, time; "
+    "time.time = functools.partial(lambda now: now() * 64 // 1 / 64, time.time)\n"
+)
 
 
 def windows_path(path):
@@ -113,6 +118,7 @@ def main(part, *arguments):
         make_prefix()
         install_python()
     wine(PYTHON / "python.exe", ROOT / "tests/windows/install.py", HOME, part)
+    (HOME / "environment/Lib/site-packages/coarse_clock.pth").write_text(COARSE_CLOCK)
     wine(HOME / "environment/Scripts/python.exe", "-m", "pytest", *arguments)
 
 
