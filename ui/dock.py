@@ -58,6 +58,7 @@ class Dock(QgsDockWidget):
         self.steps = self.mapping, self.checking, self.improving
         self.forms = self.inputs, self.checking.sample, self.checking.answers
         self.page: Labeller | Painter | None = None  # shown in place of the tabs
+        self._job: tuple[str, dict[str, Any]] | None = None  # None once its project is closed
         self._lay_out()
         for step in self.steps:
             step.asked.connect(self.start)
@@ -67,14 +68,14 @@ class Dock(QgsDockWidget):
         self.improving.painting.connect(lambda: self.turns.start(self._paint()))
         self.explorer.paint.clicked.connect(self.improving.paint.click)
         self.mapping.paint.clicked.connect(self.improving.paint.click)
-        self.runner.succeeded.connect(lambda results: self.turns.start(self._show(results)))
+        self.runner.succeeded.connect(self._succeeded)
         self.turns.ended.connect(self._enable)
         for ended in (self.runner.failed, self.runner.cancelled, self.engine.changed):
             ended.connect(self._enable)
         self.engine.changed.connect(self.mapping.preview.restart)
         self.inputs.changed.connect(self._offer_map)
         QgsProject.instance().readProject.connect(self._restore)
-        QgsProject.instance().cleared.connect(self._finish_page)
+        QgsProject.instance().cleared.connect(self._forget_project)
         self._enable()
 
     def is_busy(self) -> bool:
@@ -90,8 +91,7 @@ class Dock(QgsDockWidget):
         """
         if self.is_busy():
             return
-        for form in self.forms:
-            form.remember()
+        self._remember()
         self._job = command, dict(values)
         values.setdefault("OUT", str(free_folder(Path(self.inputs.folder.filePath()), command)))
         self.mapping.preview.pause()
@@ -139,8 +139,15 @@ class Dock(QgsDockWidget):
         self.tabs.setCurrentWidget(step)
         QTimer.singleShot(0, lambda: step.findChild(QScrollArea).ensureWidgetVisible(problem))
 
-    def _show(self, results: dict[str, Any]) -> Work[None]:
-        command, values = self._job
+    def _succeeded(self, results: dict[str, Any]) -> None:
+        if self._job is not None:
+            self.turns.start(self._show(*self._job, results))
+            return
+        words = tr("That run belongs to the project that you closed. It is saved in {}.")
+        self.status.say(words.format(results["OUT"]) if "OUT" in results else "")
+        self._enable()
+
+    def _show(self, command: str, values: dict[str, Any], results: dict[str, Any]) -> Work[None]:
         warnings = self.runner.warnings()
         lines = filter(None, [*warnings, _message(command, results)])
         self.status.say("\n".join(lines), problem=bool(warnings))
@@ -151,7 +158,6 @@ class Dock(QgsDockWidget):
         sample = self.checking.sample
         if command == "sample":
             self.checking.file.setFilePath(results["FIELD_FILE"])
-            self.checking.answers.remember()
         elif command == "polygons":
             self.explorer.load_polygons(results["OUT"])
         elif command == "change":
@@ -161,6 +167,7 @@ class Dock(QgsDockWidget):
         elif command in ("run", "demo"):
             self.improving.note_run(values, results)
             sample.map.setLayer(layers["LANDCOVER"])
+        self._remember()
         if (main := layers.get("DISTRICT_RESULTS", layers.get("CHANGE"))) is not None:
             bring_into_view(self.canvas, main)
             yield
@@ -177,6 +184,7 @@ class Dock(QgsDockWidget):
         if desk.covers and not dates:
             desk.close()
             return
+        self._remember()
         yield from desk.read()
         metres = max(SEEN_METRES, SEEN_PIXELS * self.mapping.preview.found.get("metres", 0))
         sample = self.checking.sample
@@ -243,6 +251,21 @@ class Dock(QgsDockWidget):
     def _offer_map(self) -> None:
         if self.inputs.is_job("audit"):
             self.checking.sample.map.setLayer(self.inputs.raster.currentLayer())
+
+    def _remember(self) -> None:
+        for form in self.forms:
+            form.remember()
+
+    def _forget_project(self) -> None:
+        """A job goes on, since it may have run for hours, but is kept out of the next project."""
+        self._job = None
+        self._finish_page()
+        self.explorer.clear()
+        if self.runner.task is None:
+            self.status.say("")
+        for form in self.forms:
+            form.reset()
+        self._restore()
 
     def _restore(self, *_: object) -> None:
         for form in self.forms:

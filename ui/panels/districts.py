@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import islice
 from typing import Any, Callable
 
@@ -36,6 +37,7 @@ class DistrictTable(QWidget):
         self.model = table.Districts(NO_RECORDS, [])
         self._layer_id = ""
         self._following = False
+        self._awaited: Callable[[], Table] | None = None
         self.question = w.choices({})
         self.question.setAccessibleName(tr("What the table shows"))
         self.question.currentTextChanged.connect(self._show_view)
@@ -73,6 +75,12 @@ class DistrictTable(QWidget):
         self._layer_id = ""
         self._read(lambda: (read_transitions(path), transitions_view()))
 
+    def clear(self) -> None:
+        """Show no rows, and drop any that are still being read."""
+        self._layer_id = ""
+        self._awaited = None
+        self._fill(NO_RECORDS, {tr("Districts"): View([], "")})
+
     def caption(self) -> str:
         """Return the question that is now shown, with the footnote if a column is starred."""
         lines = [self.question.currentText()]
@@ -87,21 +95,28 @@ class DistrictTable(QWidget):
         return [[column.title for column in columns], *cells]
 
     def _read(self, read: Callable[[], Table]) -> None:
-        self._fill(None, (NO_RECORDS, {tr("Reading…"): View([], "")}))
+        self._awaited = read
+        self._fill(NO_RECORDS, {tr("Reading…"): View([], "")})
         self._reading = QgsTask.fromFunction(
-            tr("Reading the districts"), lambda _: read(), on_finished=self._fill
+            tr("Reading the districts"), lambda _: read(), on_finished=partial(self._take, read)
         )
         QgsApplication.taskManager().addTask(self._reading)
 
-    def _fill(self, error: Exception | None, found: Table = (NO_RECORDS, {})) -> None:
-        if sip.isdeleted(self):  # the plugin was unloaded while they were read
+    def _take(
+        self, read: Callable[[], Table], error: Exception | None, found: Table = (NO_RECORDS, {})
+    ) -> None:
+        if sip.isdeleted(self) or read is not self._awaited:  # the plugin or the project has gone
             return
         if error:
             found = (
                 NO_RECORDS,
                 {tr("Districts"): View([], tr("They cannot be read: {}").format(error))},
             )
-        self.rows, self.views = found
+        self._fill(*found)
+
+    def _fill(self, rows: Records, views: dict[str, View]) -> None:
+        self.rows = rows
+        self.views = views
         self.question.clear()
         self.question.addItems(self.views)
         self.filled.emit()

@@ -43,7 +43,7 @@ class Explorer(QWidget):
         self.panes: Panes | None = None
         self._values: dict[str, Any] = {}
         self._ids: dict[str, str] = {}
-        self.headline = w.label(tr("Results will show here after a run."))
+        self.headline = w.label()
         self.headline.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.headline.setTextFormat(Qt.TextFormat.RichText)
         self.table = DistrictTable()
@@ -83,11 +83,23 @@ class Explorer(QWidget):
         self.stepper.reached.connect(self._show_shape)
         self.before.toggled.connect(self._swap)
         QgsProject.instance().layersRemoved.connect(self._offer)
-        self._offer()
+        self.clear()
 
     def layer(self, name: str) -> QgsMapLayer | None:
         """Return the layer of the run's output or input with this Processing `name`."""
         return find(self._ids.get(name))
+
+    def clear(self) -> None:
+        """Show no result."""
+        self.close_panes()
+        self.results = {}
+        self.summary = {}
+        self._values = {}
+        self._ids = {}
+        self.before.setChecked(False)
+        self.headline.setText(tr("Results will show here after a run."))
+        self.stepper.offer({})
+        self.table.clear()
 
     def show_results(
         self, results: dict[str, Any], layers: dict[str, QgsMapLayer], values: dict[str, Any]
@@ -99,9 +111,7 @@ class Explorer(QWidget):
             layers: Those that were loaded, by name.
             values: Its parameters, among which are the ids of its input layers.
         """
-        self.close_panes()
-        self._ids = {}
-        self.before.setChecked(False)
+        self.clear()
         self.results = results
         self.summary = json.loads(results["RESULT"])["summary"]
         self._values = values

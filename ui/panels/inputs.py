@@ -59,12 +59,6 @@ class Inputs(Rows):
             tip=tr("What you painted under Improve. Clear this to map without it."),
         )
         self.folder = self.add("folder", tr("&Save in"), w.file(None))
-        documents = QStandardPaths.writableLocation(
-            QStandardPaths.StandardLocation.DocumentsLocation
-        )
-        self.folder.setFilePath(
-            QgsProject.instance().homePath() or str(Path(documents, "EvenGround"))
-        )
         self._add_more()
         self.finish()
         self.raster.layerChanged.connect(self._find_corrections)
@@ -142,6 +136,15 @@ class Inputs(Rows):
         name = re.sub(r"\W+", "_", Path(file_of(layer) or "imagery").stem) if source else ""
         mark = f"{zlib.crc32(source.encode()):08x}"[:6]
         return Path(self.folder.filePath(), f"corrections-{name}-{mark}.gpkg")
+
+    def restore(self) -> None:
+        documents = QStandardPaths.writableLocation(
+            QStandardPaths.StandardLocation.DocumentsLocation
+        )
+        self.folder.setFilePath(
+            QgsProject.instance().homePath() or str(Path(documents, "EvenGround"))
+        )
+        super().restore()
 
     def refresh(self) -> None:
         titles = {"run": tr("&Imagery"), "audit": tr("&Map"), "change": tr("&Earlier")}

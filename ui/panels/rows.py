@@ -122,6 +122,10 @@ class Rows(QWidget):
         """Store the values in the project."""
         QgsProject.instance().writeEntry(SCOPE, self.key, json.dumps(self._entries()))
 
+    def reset(self) -> None:
+        """Put every row back as it is in a new project."""
+        self.fill(self.defaults)
+
     def restore(self) -> None:
         """Take the values from the project."""
         self.fill(json.loads(QgsProject.instance().readEntry(SCOPE, self.key, "{}")[0]))
