@@ -17,7 +17,7 @@ from ..common.files import CHECKPOINTS, DRAFT, LOCK
 from .algorithms.parameters import effective
 from .brush.corrections import Corrections, CorrectionsError, create_file
 from .desk import Desk, DeskError
-from .layers import bring_into_view, find, load_results, set_shown
+from .layers import bring_into_view, find, load_results, main_layer, set_shown
 from .panels import widgets as w
 from .panels.checking import CheckStep
 from .panels.demo import load_demo_inputs
@@ -168,10 +168,10 @@ class Dock(QgsDockWidget):
             self.improving.note_run(values, results)
             sample.map.setLayer(layers["LANDCOVER"])
         self._remember()
-        if (main := layers.get("DISTRICT_RESULTS", layers.get("CHANGE"))) is not None:
+        if (main := main_layer(layers)) is not None:
             bring_into_view(self.canvas, main)
             yield
-            self.explorer.show_results(results, layers, values)
+            self.explorer.show_results(layers, values)
             self.tabs.setCurrentWidget(self.explorer)
 
     def _label(self, path: str) -> Work[None]:
@@ -260,7 +260,6 @@ class Dock(QgsDockWidget):
         """A job goes on, since it may have run for hours, but is kept out of the next project."""
         self._job = None
         self._finish_page()
-        self.explorer.clear()
         if self.runner.task is None:
             self.status.say("")
         for form in self.forms:
@@ -270,6 +269,7 @@ class Dock(QgsDockWidget):
     def _restore(self, *_: object) -> None:
         for form in self.forms:
             form.restore()
+        self.explorer.restore()
 
 
 def build_dock(iface: QgisInterface) -> Work[Dock]:
@@ -278,7 +278,10 @@ def build_dock(iface: QgisInterface) -> Work[Dock]:
     yield
     checking = CheckStep(mapping.inputs)
     yield
-    return Dock(iface, mapping, checking)
+    dock = Dock(iface, mapping, checking)
+    yield
+    dock.explorer.restore()
+    return dock
 
 
 def _message(command: str, results: dict[str, Any]) -> str:

@@ -81,6 +81,11 @@ def load_results(results: dict[str, Any], keep: str | None = None) -> Work[dict[
     return loaded
 
 
+def main_layer(layers: dict[str, QgsMapLayer]) -> QgsMapLayer | None:
+    """Return the one of a run's `layers`, by output name, that the Results tab is about, if any."""
+    return layers.get("DISTRICT_RESULTS", layers.get("CHANGE"))
+
+
 def drop_band_title(node: QgsLayerTreeLayer) -> None:
     """Leave "Band 1 (Palette)" out of the legend of a `node`. No style file can."""
     layer = node.layer()
@@ -138,6 +143,11 @@ def shows_classes(layer: QgsMapLayer) -> bool:
 def find(layer_id: str | None) -> QgsMapLayer | None:
     """Return the project's layer with this `layer_id`, if there is one."""
     return QgsProject.instance().mapLayer(layer_id or "")
+
+
+def is_shown(layer: QgsMapLayer | None) -> bool:
+    """Say whether `layer` is switched on, with the groups that hold it."""
+    return layer in QgsProject.instance().layerTreeRoot().checkedLayers()
 
 
 def set_shown(layer: QgsMapLayer | None, shown: bool, *, legend: bool = False) -> None:

@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import signal
@@ -68,13 +67,13 @@ def test_sample_label_by_keys_audit_adapt_and_compare(plugin, dock, drawn, layer
     assert opened() is None
 
     assert press(dock.checking.measure) == ""
-    measured = json.loads(dock.explorer.results["RESULT"])["summary"]
+    measured = dock.explorer.summary
     assert (measured["overall"]["evidence"], measured["overall"]["n_ref"]) == ("sample", 89)
     groups = measured["field"]["groups"].values()
     assert [sum(row[kind]["points"] for row in groups) for kind in ("unanswered", "edge")] == [1, 1]
 
     assert press(dock.improving.improve) == ""
-    improved = json.loads(dock.explorer.results["RESULT"])["summary"]
+    improved = dock.explorer.summary
     assert improved["adaptation"]["kept"]
     assert improved["overall"]["miou_baseline"] == pytest.approx(measured["overall"]["miou"])
     assert improved["overall"]["miou_change_lo"] > 0

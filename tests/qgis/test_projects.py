@@ -1,5 +1,7 @@
 """Everything in the dock belongs to the project that is open."""
 
+import shutil
+
 import pytest
 from qgis.core import QgsProject
 
@@ -50,3 +52,39 @@ def test_a_run_that_outlasts_its_project_stays_out_of_the_next(dock, filled, wai
     assert (tmp_path / "audit-1" / "report.html").is_file()
     assert not QgsProject.instance().mapLayers()
     assert dock.mapping.run.isEnabled()
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_results_come_back_with_a_project_that_has_moved(
+    plugin, dock, filled, press, wait, tmp_path, is_restarted
+):
+    project = QgsProject.instance()
+    dock.inputs.folder.setFilePath(str(tmp_path / "here"))
+    press(dock.mapping.run)
+    wait(lambda: dock.explorer.table.rows)
+    before = dock.explorer.headline.text(), dock.explorer.table.as_text()
+    project.write(str(tmp_path / "here" / "project.qgz"))
+    project.clear()
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    if is_restarted:
+        plugin.unload()
+        plugin.initGui()
+    project.read(str(moved / "project.qgz"))
+    plugin.action.trigger()
+    wait(lambda: plugin.dock and plugin.dock.explorer.table.rows, 20)
+    explorer = plugin.dock.explorer
+    assert (explorer.headline.text(), explorer.table.as_text()) == before
+    assert all([*buttons(explorer), explorer.compare.isEnabled(), explorer.polygons.isEnabled()])
+    assert explorer.results["REPORT"] == str(moved / "audit-1" / "report.html")
+
+
+def test_a_result_whose_files_are_gone_offers_nothing(dock, audited, tmp_path):
+    project = QgsProject.instance()
+    project.write(str(tmp_path / "project.qgz"))
+    (tmp_path / "audit-1" / "summary.json").unlink()
+    project.read(str(tmp_path / "project.qgz"))
+    assert "summary.json cannot be read" in dock.explorer.headline.text()
+    project.clear()
+    shutil.rmtree(tmp_path / "audit-1")
+    project.read(str(tmp_path / "project.qgz"))
+    assert not any(buttons(dock.explorer))

@@ -10,12 +10,14 @@ from typing import Any
 
 from qgis.core import QgsFileUtils, QgsMapLayer, QgsProject, QgsRectangle, QgsVectorLayer
 from qgis.gui import QgisInterface, QgsMapCanvas
-from qgis.PyQt.QtCore import Qt, QUrl, pyqtSignal
+from qgis.PyQt.QtCore import QSignalBlocker, Qt, QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QCheckBox, QMenu, QPushButton, QSplitter, QWidget
 
-from ..algorithms.sources import map_units
-from ..layers import OURS, find, in_map_colours, set_shown
+from ...common.files import SUMMARY
+from ..algorithms.outputs import outputs
+from ..algorithms.sources import file_of, map_units
+from ..layers import OURS, find, in_map_colours, is_shown, main_layer, set_shown
 from ..layout import MOST_ROWS, Table, fill_layout, new_layout
 from ..resources import tr
 from ..turns import Turns, Work
@@ -23,8 +25,11 @@ from . import widgets as w
 from .districts import DistrictTable
 from .panes import Panes
 from .records import FEATURE
+from .rows import store, stored
 from .stepping import Stepper
 
+KEY = "result"  # under which the project keeps it
+FILES = ("REPORT", "WORKBOOK", "TRANSITIONS")
 INPUTS = ("IMAGERY", "DISTRICTS", "REFERENCE", "BEFORE", "AFTER")
 LEAST_METRES = 50  # that are shown round a shape
 LEAST_PIXELS = 40
@@ -38,7 +43,7 @@ class Explorer(QWidget):
     def __init__(self, iface: QgisInterface) -> None:
         super().__init__()
         self.iface = iface
-        self.results: dict[str, Any] = {}
+        self.results: dict[str, str] = {}  # paths, by their outputs' Processing names
         self.summary: dict[str, Any] = {}
         self.panes: Panes | None = None
         self._values: dict[str, Any] = {}
@@ -101,39 +106,49 @@ class Explorer(QWidget):
         self.stepper.offer({})
         self.table.clear()
 
-    def show_results(
-        self, results: dict[str, Any], layers: dict[str, QgsMapLayer], values: dict[str, Any]
-    ) -> None:
-        """Show an audit, or a change.
+    def show_results(self, layers: dict[str, QgsMapLayer], values: dict[str, Any]) -> None:
+        """Show an audit or a change, and keep it in the project.
 
         Args:
-            results: The run's outputs.
-            layers: Those that were loaded, by name.
+            layers: The run's outputs that were loaded, by name.
             values: Its parameters, among which are the ids of its input layers.
         """
-        self.clear()
-        self.results = results
-        self.summary = json.loads(results["RESULT"])["summary"]
-        self._values = values
-        self._ids = {name: values.get(name, "") for name in INPUTS}
-        self._ids["LANDCOVER"] = values.get("MAP", "")
-        self._ids.update({name: layer.id() for name, layer in layers.items()})
-        first, *rest = html.escape(results["HEADLINE"], quote=False).split("\n")
-        paragraphs = (
-            f'<p style="margin: 0 0 4px">{line}</p>' for line in (f"<b>{first}</b>", *rest)
+        store(
+            KEY, {"layers": {name: layer.id() for name, layer in layers.items()}, "values": values}
         )
-        self.headline.setText("".join(paragraphs))
+        self.restore()
+
+    def restore(self) -> None:
+        """Show the project's result. Its folder is that of its layers, so the two can be moved."""
+        self.clear()
+        run = stored(KEY)
+        found = {name: find(layer_id) for name, layer_id in run.get("layers", {}).items()}
+        layers = {name: layer for name, layer in found.items() if layer is not None}
+        if (main := main_layer(layers)) is None or not (path := file_of(main)):
+            return
+        folder = Path(path).parent
+        try:
+            self.summary = json.loads((folder / SUMMARY).read_bytes())
+        except (OSError, ValueError):
+            self.headline.setText(
+                html.escape(tr("{} cannot be read. Run again.").format(folder / SUMMARY))
+            )
+            return
+        files = {name: folder / outputs()[name].source for name in FILES}
+        self.results = {name: str(file) for name, file in files.items() if file.is_file()}
+        self.results["OUT"] = str(folder)
+        self._values = values = run["values"]
+        self._ids = {name: values.get(name, "") for name in INPUTS}
+        self._ids.update({"LANDCOVER": values.get("MAP", ""), **run["layers"]})
+        with QSignalBlocker(self.before):
+            self.before.setChecked(is_shown(self.layer("UNADAPTED")))
+        self._show_summary()
         self.stepper.offer(layers)
-        menu = self.polygons.menu()
-        menu.clear()
-        menu.addAction(tr("Every class"), partial(self._as_polygons, None))
-        for name in self.summary.get("map_classes", []):
-            title = tr("Only {}, as separate shapes").format(name.replace("&", "&&"))
-            menu.addAction(title, partial(self._as_polygons, name))
-        if "TRANSITIONS" in results:
-            self.table.show_transitions(results["TRANSITIONS"])
-        else:
-            self.table.show_layer(layers["DISTRICT_RESULTS"], self.summary)
+        if "TRANSITIONS" in self.results:
+            self.table.show_transitions(self.results["TRANSITIONS"])
+        elif "DISTRICT_RESULTS" in layers:
+            self.table.show_layer(main, self.summary)
+        self._offer()
 
     def worst_group(self) -> str | None:
         """Return the group that the run served worst, if it measured a gap."""
@@ -164,6 +179,19 @@ class Explorer(QWidget):
         if self.panes is not None:
             self.panes.remove()
             self.panes = None
+
+    def _show_summary(self) -> None:
+        first, *rest = (html.escape(line, quote=False) for line in self.summary["headline"])
+        paragraphs = (
+            f'<p style="margin: 0 0 4px">{line}</p>' for line in (f"<b>{first}</b>", *rest)
+        )
+        self.headline.setText("".join(paragraphs))
+        menu = self.polygons.menu()
+        menu.clear()
+        menu.addAction(tr("Every class"), partial(self._as_polygons, None))
+        for name in self.summary.get("map_classes", []):
+            title = tr("Only {}, as separate shapes").format(name.replace("&", "&&"))
+            menu.addAction(title, partial(self._as_polygons, name))
 
     def _layers(self, *names: str) -> list[QgsMapLayer]:
         return [layer for layer in map(self.layer, names) if layer is not None]
@@ -265,8 +293,8 @@ class Explorer(QWidget):
 
     def _print(self) -> Work[None]:
         layers = self._layers("DISTRICT_RESULTS", "LANDCOVER", "CHANGE")
-        headline = self.results["HEADLINE"].split("\n")
-        is_change = "CHANGE" in self.results
+        headline = self.summary["headline"]
+        is_change = "CHANGE" in self._ids
         title = (
             tr("Change in land cover")
             if is_change

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog
 
@@ -15,7 +13,7 @@ from ..resources import tr
 from . import widgets as w
 from .checking import CheckStep
 from .inputs import MODEL, PLACE
-from .rows import SCOPE
+from .rows import store, stored
 from .step import Step
 
 
@@ -65,9 +63,9 @@ class ImproveStep(Step):
         is_from_sample = "ADAPT" in values and values.get("REFERENCE") == sample
         base = {"form": self._form(), "model": str(model), "is_from_sample": is_from_sample}
         if "CORRECTIONS" not in values:
-            self._store(base if model.is_dir() else {})
+            store("base", base if model.is_dir() else {})
         elif is_from_sample and model.is_dir() and not self._base().get("is_from_sample"):
-            self._store(base)
+            store("base", base)
 
     def brush_request(self) -> dict[str, Any]:
         """Return the parameters of the live brush."""
@@ -93,12 +91,9 @@ class ImproveStep(Step):
             map(self.inputs.value, ("raster", "BANDS", "MODEL", "REFERENCE", "LEARN", "adapt"))
         )
 
-    def _store(self, base: dict[str, Any]) -> None:
-        QgsProject.instance().writeEntry(SCOPE, "base", json.dumps(base))
-
     def _base(self) -> dict[str, Any]:
         """Return the stored model's record, if it is still there and the inputs are as they were."""
-        base = json.loads(QgsProject.instance().readEntry(SCOPE, "base", "{}")[0])
+        base = stored("base")
         return base if base.get("form") == self._form() and Path(base["model"]).is_dir() else {}
 
     def _from_sample(self) -> dict[str, Any]:

@@ -17,6 +17,16 @@ from . import widgets
 SCOPE = "evenground"
 
 
+def store(key: str, entries: dict[str, Any]) -> None:
+    """Keep `entries` in the project, under this `key`."""
+    QgsProject.instance().writeEntry(SCOPE, key, json.dumps(entries))
+
+
+def stored(key: str) -> dict[str, Any]:
+    """Return the entries that the project keeps under this `key`, if any."""
+    return json.loads(QgsProject.instance().readEntry(SCOPE, key, "{}")[0])
+
+
 @dataclass
 class Row:
     """An input, its label, the label for its problem, and the test of whether it applies."""
@@ -120,7 +130,7 @@ class Rows(QWidget):
 
     def remember(self) -> None:
         """Store the values in the project."""
-        QgsProject.instance().writeEntry(SCOPE, self.key, json.dumps(self._entries()))
+        store(self.key, self._entries())
 
     def reset(self) -> None:
         """Put every row back as it is in a new project."""
@@ -128,7 +138,7 @@ class Rows(QWidget):
 
     def restore(self) -> None:
         """Take the values from the project."""
-        self.fill(json.loads(QgsProject.instance().readEntry(SCOPE, self.key, "{}")[0]))
+        self.fill(stored(self.key))
 
     def fill(self, entries: dict[str, Any]) -> None:
         """Set the rows that have `entries`, from the top down."""
