@@ -1,6 +1,6 @@
 """Do a field sample's intervals cover, and how many points does its design save?
 
-Answers are simulated from full labels. The maps are the starter's of places, and one of Raleigh
+Answers are simulated from full labels. The maps are the default model's of places, and one of Raleigh
 that is held out from its labels.
 """
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 OPENING = """# Options
 
 In Python an option is a keyword, with `_` for `-`. In Processing it is that keyword in capitals.
-An option that would have no effect is refused.
+An option that would have no effect is [refused](commands.md).
 """
 BOUNDS = {
     "minimum": "at least",
