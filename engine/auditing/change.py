@@ -120,14 +120,11 @@ class Total:
 
     def share(self, inside: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Return the share of the districts `inside`, and the two ends of its interval."""
-        counts = self._evidence.counts
-        rows = counts.rows[counts.once_in(inside)]
-        if (rows["reference"] == 2).all():  # none was seen: the rule of three, for unequal weights
-            weights = self._evidence.design.weights[rows["point"]]
-            return min(1, 3 * (weights @ weights) / weights.sum() ** 2) * np.array(
-                [0, self._lowest, 1]
-            )
         replicates = self._evidence.between(inside, np.zeros_like(inside))
         shares = class_share(replicates.counts[:, :, 0, 0])
         estimate = replicates.estimate(shares[..., 2] - shares[..., 0])
+        if (unseen := replicates.unseen) is not None:
+            estimate = estimate.reaching(estimate.value + unseen[:, 2])
+            if self._lowest:
+                estimate = estimate.reaching(estimate.value - unseen[:, 0])
         return np.concatenate([estimate.value, *estimate.bounds()]).clip(self._lowest, 1)

@@ -81,6 +81,14 @@ class Scope:
             "share": estimate(share, normal=True).unless(self.replicates.tallies[:, 0] == 0),
         }
         excess = estimate(metrics.class_share(counts.swapaxes(-1, -2)) - share, signed=True)
+        if (unseen := self.replicates.unseen) is not None:
+            real = by_class["share"].value
+            by_class["share"] = by_class["share"].reaching(real + unseen)
+            excess = excess.reaching(excess.value - unseen)
+            found = real * by_class["recall"].value
+            for name in ("iou", "recall"):
+                whole = metrics.ratio(found, by_class[name].value)
+                by_class[name] = by_class[name].reaching(metrics.ratio(found, whole + unseen))
         return (
             {name: figure.blank(few) for name, figure in overall.items()}
             | {

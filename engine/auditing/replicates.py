@@ -57,6 +57,12 @@ class Estimate:
         reach = stdtrit(self.freedom, 1 - (1 - LEVEL) / 2 / comparisons) * self.error
         return self.value - self.below - reach, self.value + self.above + reach
 
+    def reaching(self, extreme: Floats) -> "Estimate":
+        """Return the estimate with its interval stretched, where need be, to hold an `extreme`."""
+        low, high = self.bounds()
+        below = self.below + np.fmax(low - extreme, 0)
+        return replace(self, below=below, above=self.above + np.fmax(extreme - high, 0))
+
     def p_value(self) -> Floats:
         """Return the two-sided p-value of a true value of zero."""
         distance = np.maximum(self.value - self.below, -self.value - self.above).clip(min=0)
@@ -92,6 +98,9 @@ class Replicates:
     sources: tuple[tuple[slice, Floats], ...] = ()
     pooled: int = 0  # leading replicates that each stand for many units
     scenarios: tuple[slice, ...] = ()  # by side: extremes of what unanswered points might be
+    unseen: Floats | None = (
+        None  # scope, class: the first side's share that a sample may have missed
+    )
 
     def estimate(
         self,

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from ..inputs.strata import Design
 from .counts import Counts, confusions
-from .metrics import Floats, Mask, in_reference, total_by
+from .metrics import Floats, Mask, in_reference, ratio, total_by
 from .nonresponse import Missing
 from .replicates import LEAST_BLOCKS, LEAST_POINTS, SAMPLE_DESIGN, Replicates
 from .typical import Peers
 
 NUDGE = 1e-6  # so small that a replicate gives a statistic's slope, and so its linearised variance
+RULE_OF_THREE = 3  # the points that may be due, at 95%, where none was seen
 
 
 class SampleEvidence:
@@ -148,4 +149,18 @@ class SampleEvidence:
             enough=((tallies.sum(axis=1) >= LEAST_POINTS) & (units >= LEAST_BLOCKS))[None],
             basis=SAMPLE_DESIGN,
             pooled=len(outside),
+            unseen=self._unseen(sides[0]),
         )
+
+    def _unseen(self, rows: pd.DataFrame) -> Floats:
+        """The rule of three, for unequal weights, over the strata where no point is of a class.
+
+        Such a stratum adds nothing to the variance, though a large one may hold most of the class.
+        """
+        point = rows["point"].to_numpy(np.intp)
+        weights = self.design.weights[point]
+        strata, stratum = np.unique(self.design.strata[point], return_inverse=True)
+        absent = np.ones((len(strata), self.classes))
+        absent[stratum, rows["reference"].to_numpy(np.intp) - 1] = 0
+        squares = total_by(stratum, weights**2, len(strata)) @ absent
+        return np.fmin(RULE_OF_THREE * ratio(squares, weights.sum() ** 2), 1)[None]

@@ -42,3 +42,22 @@ def test_a_districts_error_counts_the_points_outside_it(seed, per_site):
         assert (found.value[0], found.error[0]) == pytest.approx(
             (accuracy, np.sqrt(variance)), rel=1e-4
         )
+
+
+def test_a_rare_class_that_hides_in_a_large_stratum_is_within_its_intervals():
+    """Half of class 2 is on the map. The other half is 0.4% of a stratum that has 200 points."""
+    strata = np.repeat([0, 1], [200, 20])
+    sizes = np.array([100_000.0, 400.0])
+    design = Design.stratified(strata, sizes)
+    rng = np.random.default_rng(0)
+    covered = []
+    for _ in range(60):
+        reference = 1 + (rng.random(220) < np.where(strata, 1, 0.004))
+        columns = {"reference": reference, "map": strata + 1, "point": range(220)}
+        rows = pd.DataFrame(columns).assign(district=0, shared=0, n=1)
+        evidence = SampleEvidence(Counts(rows, np.zeros((0, 1), np.int32)), ["map"], 2, design, 1)
+        found = Scope(next(evidence.districts(None))[1], Rules(points=True)).own()
+        truths = {"share": 800 / sizes.sum(), "recall": 0.5, "iou": 0.5}
+        ends = {name: np.array(found[name].bounds())[:, 0, 1] for name in truths}
+        covered.append([ends[name][0] <= true <= ends[name][1] for name, true in truths.items()])
+    assert (np.mean(covered, axis=0) >= 0.9).all()
