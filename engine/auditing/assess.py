@@ -161,7 +161,10 @@ def assess(
 
     pooled = {
         "audit_group": [*grouping.names, None],
-        "evidence": [_weakest(evidence[inside]) for inside in members],
+        "evidence": [
+            _weakest(evidence[inside], eligible.is_census(inside, ledger.mapped))
+            for inside in members
+        ],
         "n_districts": [int(inside.sum()) for inside in members],
         "n_measured": [int((table["n_ref"][inside] > 0).sum()) for inside in members],
         "shift": [_mean(table["shift"].to_numpy(), ledger.mapped * inside) for inside in members],
@@ -343,10 +346,11 @@ def _by_place(districts: Districts) -> NDArray[np.intp]:
     return np.argsort(np.lexsort(np.nan_to_num(shapely.bounds(districts.layer.shapes)).T))
 
 
-def _weakest(evidence: Words) -> str:
-    """The weakest kind of evidence among the districts that have labels."""
+def _weakest(evidence: Words, is_census: bool) -> str:
+    """The weakest kind among the districts that have labels. Patches may add up to a census."""
     kinds = (AGREEMENT, PATCHES, SAMPLE, CENSUS, "estimated", "unlabelled")
-    return next((kind for kind in kinds if kind in evidence), "none")
+    weakest = next((kind for kind in kinds if kind in evidence), "none")
+    return CENSUS if weakest == PATCHES and is_census else weakest
 
 
 def _mean(values: Floats, weights: Floats) -> float:

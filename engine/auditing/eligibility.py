@@ -12,7 +12,7 @@ from .accounting import BIN, Ledger
 from .comparison import MAPS, Comparison
 from .counts import Counts, confusions
 from .figures import Rules
-from .metrics import ratio
+from .metrics import Floats, Mask, ratio
 from .one_class import LONE
 
 CENSUS = "census"
@@ -33,6 +33,7 @@ class EligibleCounts:
         rules: What kind of reference they come from.
         design: The design of a probability sample.
         learnt: The reference pixels or points that were set aside, because the model learnt them.
+        known: Each district's land that the reference speaks for.
     """
 
     counts: Counts
@@ -41,6 +42,13 @@ class EligibleCounts:
     rules: Rules
     design: Design | None = None
     learnt: int = 0
+    known: Floats | None = None
+
+    def is_census(self, inside: Mask, mapped: Floats) -> bool:
+        """Whether labels cover the districts `inside` as a whole, given each one's `mapped` land."""
+        if self.known is None:
+            return False
+        return bool(ratio(self.known @ inside, mapped @ inside) >= CENSUS_COVER - 1e-9)
 
 
 def eligible_counts(ledger: Ledger, progress: Progress) -> EligibleCounts:
@@ -88,7 +96,7 @@ def eligible_counts(ledger: Ledger, progress: Progress) -> EligibleCounts:
         evidence[ratio(known, ledger.mapped) >= CENSUS_COVER - 1e-9] = CENSUS
     rules = Rules(spec.is_points, bool(spec.one_class))
     return EligibleCounts(
-        kept, comparison.matching.classes, evidence, rules, spec.design, int(learnt.sum())
+        kept, comparison.matching.classes, evidence, rules, spec.design, int(learnt.sum()), known
     )
 
 

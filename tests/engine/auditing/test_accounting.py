@@ -222,3 +222,14 @@ def test_hectares_are_of_the_maps_own_classes_and_those_far_out_are_named(assess
     found = assess(mapped, town.truth.clip(max=2), classes=legend, map_classes=town.classes)
     assert found.groups["ha_crop"].iloc[-1] == pytest.approx((mapped == 3).sum() * PIXEL_HA)
     assert found.unquotable == {"building": pytest.approx(-0.25, abs=0.01)}
+
+
+def test_one_thinly_labelled_district_does_not_make_patches_of_the_whole(assess, town):
+    labels = town.truth.copy()
+    labels[:15, :60] = 0
+    found = assess(reference=labels)
+    assert found.districts["evidence"].tolist() == ["patches", *["census"] * 7]
+    assert set(found.groups["evidence"]) == {"census"}
+    assert found.classes.query("level == 'overall'")["area_ha"].notna().all()
+    labels[:50, :60] = 0
+    assert assess(reference=labels).groups["evidence"].iloc[-1] == "patches"
