@@ -27,7 +27,7 @@ from .eligibility import (
     eligible_counts,
 )
 from .findings import DistrictFacts, Findings, findings
-from .fitness import fitness, with_caveats, worst_rank
+from .fitness import LEAST_MAPPED, fitness, with_caveats, worst_rank
 from .grouping import Grouping, built_groups
 from .label_free import LabelFree, label_free
 from .metrics import Floats, Mask, ratio
@@ -277,7 +277,11 @@ def _completed(
     )
     hectares = hectares[:, :1] if one_class else hectares
     classes = with_corrected_areas(
-        classes, hectares.ravel(), np.where(speaks, in_legend, np.nan), exact
+        classes,
+        hectares.ravel(),
+        np.where(speaks, in_legend, np.nan),
+        exact,
+        _share_mapped(land) >= LEAST_MAPPED,
     )
     return table.join(ledger.areas.table(members)), classes
 

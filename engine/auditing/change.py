@@ -12,6 +12,7 @@ from ..inputs.strata import Design
 from .areas import judged_areas
 from .assess import Assessment
 from .counts import Counts
+from .fitness import LEAST_MAPPED
 from .metrics import class_share
 from .samples import SampleEvidence
 
@@ -86,6 +87,8 @@ def with_change_intervals(found: Assessment, change: pd.DataFrame) -> Assessment
         classes.loc[both, f"area_ha{end}"] = theirs[f"area_ha{end}"]
         classes.loc[both, f"share{end}"] = theirs[f"area_ha{end}"] / land
     right, wrong = judged_areas(*classes[["map_area_ha", *AREAS]].to_numpy(float).T)
+    mapped = pd.concat([found.districts["share_mapped"], found.groups["share_mapped"]])
+    right &= mapped.to_numpy().repeat(len(found.class_names)) >= LEAST_MAPPED
     quotable = pd.Series(right, dtype="boolean").where(right | wrong)
     classes["area_quotable"] = classes["area_quotable"].mask(both, quotable)
     return replace(found, classes=classes)

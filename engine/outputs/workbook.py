@@ -66,11 +66,12 @@ CLASSES = [
     Column("name", "Place"),
     Column("level", "Level", "Whether the place is the whole area (overall), a group or a district."),
     Column("class", "Class"),
+    _share("share_mapped", "Mapped (%)"),
     Column("map_area_ha", "On the map (ha)", "The area that the map gives the class.", HECTARES),
-    Column("area_ha", "Corrected (ha)", "Counted in full labels, or estimated from a sample.", HECTARES),
+    Column("area_ha", "Corrected (ha)", "In the mapped land alone: counted in full labels, or estimated from a sample.", HECTARES),
     Column("area_ha_lo", "Corrected, low (ha)", "Low and high bound a sample's 95% interval.", HECTARES),
     Column("area_ha_hi", "Corrected, high (ha)", "", HECTARES),
-    Column("quote", "Quote the map's area?", "No, where the map's area is clearly over 15% out."),
+    Column("quote", "Quote the map's area?", "No, where the map's area is clearly over 15% out. Never yes where under 90% is mapped."),
     _share("recall", "Recall (%)"),
     _share("precision", "Precision (%)", "The share of what the map calls this class that really is."),
     _share("iou", "IoU (points)"),
@@ -145,8 +146,10 @@ def write_workbook(
 def _class_rows(assessment: Assessment, ranked: pd.DataFrame) -> pd.DataFrame:
     """The whole area, the groups, and then the districts from the worst."""
     table = assessment.classes
+    mapped = pd.concat([assessment.districts["share_mapped"], assessment.groups["share_mapped"]])
     ranks = (table["row"] - 1).map(ranked["worst_rank"])
     table = table.assign(
+        share_mapped=mapped.to_numpy().repeat(len(table) // len(mapped)),
         order=table["level"].map({"overall": -1, "group": 0}).fillna(ranks),
         quote=table["area_quotable"].astype(object).map({True: "yes", False: "no"}),
     )

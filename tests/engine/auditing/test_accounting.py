@@ -233,3 +233,11 @@ def test_one_thinly_labelled_district_does_not_make_patches_of_the_whole(assess,
     assert found.classes.query("level == 'overall'")["area_ha"].notna().all()
     labels[:50, :60] = 0
     assert assess(reference=labels).groups["evidence"].iloc[-1] == "patches"
+
+
+def test_no_area_can_be_quoted_for_a_district_that_is_partly_unmapped(assess, town):
+    mapped = town.truth.copy()
+    mapped[:15, :60] = 0
+    rows = assess(mapped).classes.query("level == 'district' and n_ref > 0")
+    assert rows.query("row == 1")["area_quotable"].isna().all()
+    assert rows.query("row > 1")["area_quotable"].fillna(False).all()
