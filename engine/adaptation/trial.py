@@ -96,7 +96,9 @@ class Trial:
                 "it matched the labels no better than chance, so they may be misplaced or mixed up"
             )
         if scores[worst := worst_of(scores)]["change"] <= 0:
-            return f"the {_named(worst, 'worst-served')} did not gain on held-out labels"
+            return (
+                f"the {_named(worst, ' with the lowest mean IoU')} did not gain on held-out labels"
+            )
         losers = [name for name, row in scores.items() if row["change_hi"] < 0]
         return f"the {_named(losers[0], '')} clearly lost on held-out labels" if losers else None
 
@@ -202,4 +204,4 @@ def _cells(patches: list[Patch]) -> Iterator[tuple[Patch, tuple[NDArray[np.intp]
 
 
 def _named(group: str, quality: str) -> str:
-    return WHOLE if group == WHOLE else f"{quality} group, {group},".strip()
+    return WHOLE if group == WHOLE else f"group{quality}, {group},"

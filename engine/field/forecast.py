@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..auditing.metrics import Floats
+from ..auditing.nonresponse import MOST_MISSING
 from ..auditing.replicates import LEAST_POINTS
 from ..inputs.field_file import Scheme
 from ..outputs.summary import Row
@@ -84,4 +85,9 @@ def forecast_headline(found: Row) -> list[str]:
         if b["not_covered"] >= 0.005
     ]:
         lines.append(f"The sample does not cover {listed(left)}, which cannot be reached.")
+    if any(block["not_covered"] > MOST_MISSING for block in found["blocks"].values()):
+        lines.append(
+            "The estimate is for the reachable land alone. The audit's intervals will also span whatever "
+            "the rest might be, so they will be far wider, however many points are answered."
+        )
     return [*lines, "Label the points in their order: stopping early still leaves a valid sample."]

@@ -21,6 +21,7 @@ from ..auditing.nonresponse import Nonresponse
 from ..auditing.objects import SMALL_M2, Objects
 from ..auditing.verdicts import FITNESS, VERDICTS
 from ..inputs.field_file import Scheme
+from ..inputs.legend import SEVERAL
 from ..inputs.landcover import Provenance
 from ..inputs.legend import LandClass
 from ..models.card import Card
@@ -121,7 +122,11 @@ class Adaptation(Section):
         if self.scored:  # the audit gives the before and after
             return f"The model was adapted, and is scored on labels that were held out.{doubt}"
         row = self.groups[self.worst]
-        where = f"the worst-served group, {self.worst}," if len(self.groups) > 2 else "the area"
+        where = (
+            f"the group with the lowest mean IoU, {self.worst},"
+            if len(self.groups) > 2
+            else "the area"
+        )
         return (
             f"The model was adapted: on held-out labels, {where} went from "
             f"{points(row['before'])} to {points(row['after'])} points.{doubt}"
@@ -158,6 +163,7 @@ class FieldSummary(Section):
 
     groups: Nonresponse
     not_covered: dict[str, float]
+    not_offered: list[str] = Field(default_factory=list)
     focus: Row | None
 
 
@@ -286,7 +292,10 @@ def field_summary(scheme: Scheme, nonresponse: Nonresponse, assessment: Assessme
         }
         for row in rows.itertuples()
     }
+    offered = {n.casefold() for c in scheme.classes for n in (c.name, *(c.counts_as or ()))}
+    unseen = classes.query("level == 'overall' and n_ref == 0 and map_area_ha > 0")["class"]
     return FieldSummary(
+        not_offered=[n for n in unseen if not offered & set(n.casefold().split(SEVERAL))],
         groups=nonresponse,
         not_covered={name: s for name, s in zip(scheme.blocks, shares, strict=True) if s >= 0.005},
         focus={"class": scheme.focus, "groups": missed} if scheme.focus else None,

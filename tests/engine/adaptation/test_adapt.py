@@ -218,7 +218,7 @@ def test_each_label_free_check_can_refuse(shares, stability, objection):
     ("errors", "objection"),
     [
         ((0.1, 0.3), None),
-        ((0.0, 0.6), "worst-served group, rural, did not gain"),
+        ((0.0, 0.6), "group with the lowest mean IoU, rural, did not gain"),
         ((0.4, 0.2), "group, urban, clearly lost"),
     ],
 )

@@ -139,12 +139,26 @@ def test_sites_are_compact_assign_people_whole_and_widen_the_interval(
 
 def test_ground_that_was_ruled_out_is_reported_as_not_covered(sample, audit, town, tmp_path):
     near = scenes.layer(tmp_path / "near.gpkg", [scenes.box(0, 0, 240, 90)])
-    path = sample(reachable=near).folder / "field.gpkg"
+    drawn = sample(reachable=near)
+    assert "reachable land alone" in " ".join(drawn.summary["headline"])
+    path = drawn.folder / "field.gpkg"
     assert scenes.pixels(points_of(path))[0].max() < 90
     found = audit(reference=scenes.answer(path, town.truth))
     assert found.summary["field"]["not_covered"] == {"rural": 0.5}
     assert "does not cover 50% of rural" in " ".join(found.summary["headline"])
     assert scenes.rows(found, "classes")["area_ha"].isna().all()
+    assert "the corrected areas" not in (found.folder / "report.html").read_text("utf-8")
+
+
+def test_a_class_that_nobody_could_answer_is_named(sample, audit, town, tmp_path):
+    path = scenes.answer(sample(map_classes=town.classes).folder / "field.gpkg", town.truth)
+    painted = town.mapped.copy()
+    painted[:30] = 9
+    legend = scenes.table(tmp_path / "more.csv", town.classes.read_text() + "9,road\n")
+    found = audit(scenes.raster(tmp_path / "new.tif", painted), reference=path, map_classes=legend)
+    assert found.summary["field"]["not_offered"] == ["road"]
+    assert "People could not answer road" in (said := " ".join(found.summary["headline"]))
+    assert "the reference has none" not in said
 
 
 def test_with_no_map_the_answers_train_the_first_model(sample, town, tmp_path):

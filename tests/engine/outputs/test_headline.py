@@ -45,6 +45,16 @@ def sample(town, path, count):
     return scenes.layer(path, scenes.centres(rows, cols), **{"class": town.truth[rows, cols]})
 
 
+def test_one_unmapped_district_is_not_the_next_step_where_all_lack_points(named, town, tmp_path):
+    mapped = town.truth.copy()
+    mapped[:15, :60] = 0
+    points = sample(town, tmp_path / "p.gpkg", 100)
+    result = named(
+        scenes.raster(tmp_path / "m.tif", mapped), reference=points, reference_kind="sample"
+    )
+    assert result.summary["headline"][-1].startswith("Next, top the sample up")
+
+
 def test_a_few_points_give_no_figure(named, town, tmp_path):
     result = named(reference=sample(town, tmp_path / "p.gpkg", 15), reference_kind="sample")
     assert result.summary["headline"][0].startswith("With only 15 points, it is too early")
