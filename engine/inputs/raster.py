@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import rasterio
@@ -24,6 +25,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from ..errors import InputError
+from ..workers import CLUSTER
 from .folders import Mosaic, open_folder, pick_band
 from .grid import Grid, Shapes
 from .products import product_path
@@ -40,6 +42,7 @@ MOST_CACHE_BYTES = 2**30
 ROWS_IN_USE = 2304  # the most that a pass over a raster has in hand at once
 _PLACED = re.compile(r'<DstRect xOff="(.+?)" yOff="(.+?)" xSize="(.+?)" ySize="(.+?)"')
 _owner = threading.local()
+_received: "WeakSet[Raster]" = WeakSet()  # in a worker, from the process that gave the command
 
 
 @contextmanager
@@ -54,9 +57,24 @@ def gdal_session() -> Iterator[None]:
         yield
 
 
-def close_rasters() -> None:
-    """Let go of the files of this thread's rasters, which Windows needs before one is moved."""
-    handles = _handles()
+def close_rasters(moving: Path | None = None) -> None:
+    """Let go of the files of this thread's rasters, which Windows needs before one is moved.
+
+    Args:
+        moving: A folder whose files a cluster's workers must let go of too. No task may be left.
+    """
+    _close(_handles())
+    if moving and (cluster := CLUSTER.get()):
+        cluster.ask(_close_received, moving.absolute())
+
+
+def _close_received(folder: Path) -> None:
+    for raster in list(_received):
+        if Path(raster.path).is_relative_to(folder):
+            _close(raster._handles)
+
+
+def _close(handles: list[DatasetReader]) -> None:
     while handles:
         handles.pop().close()
 
@@ -158,6 +176,7 @@ class Raster:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _local=threading.local(), _handles=[])
+        _received.add(self)
 
     def fingerprint(self) -> str:
         """Return text that changes when any of its files does."""

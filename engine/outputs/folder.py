@@ -87,7 +87,7 @@ def results(
                 draft.folder.mkdir()
                 (draft.folder / OWNER).write_text(os.environ.get(OWNER_VARIABLE, ""), "utf-8")
                 yield draft
-                close_rasters()
+                close_rasters(draft.folder)
                 _swap(out, draft.replaced)
                 for finished in draft.resumable:
                     shutil.rmtree(finished, ignore_errors=True)

@@ -99,7 +99,7 @@ def two_maps(options: ChangeOptions, districts: Districts, job: Job, progress: P
     for step, (name, place, fitted) in enumerate(zip(sources, images, fits, strict=True)):
         job.draft.claim(f"{name}.tif", f"{name}.qml")
         made = predict(place, fitted, options, job.draft, progress.part(step / 2, (step + 1) / 2))
-        close_rasters()
+        close_rasters(job.folder)
         for suffix in (".tif", ".qml"):
             path = (job.folder / LANDCOVER).with_suffix(suffix)
             kept.add(path.rename(path.with_stem(name)))

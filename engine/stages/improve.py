@@ -90,7 +90,7 @@ def improved_map(
         return replace(first, adaptation=fitted.adaptation), place.grouping
 
     before = job.folder / UNADAPTED
-    close_rasters()
+    close_rasters(job.folder)
     for suffix in (".tif", ".qml"):
         first.path.with_suffix(suffix).rename(before.with_suffix(suffix))
     second = predict(place, fitted, options, job.draft, progress.part(0.8, 0.97))

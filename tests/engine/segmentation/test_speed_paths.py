@@ -180,6 +180,8 @@ def test_a_cluster_gives_the_same_map_and_table_though_a_worker_is_killed(learnt
             on_event=kill_one,
             **options,
         ).folder
+        held = [file.path for one in psutil.Process().children() for file in one.open_files()]
+    assert not [path for path in held if path.startswith(str(shared))]
     assert killed[0] < 0.8
     for name in ("landcover.tif", "confidence.tif", "errors.tif"):
         assert (scenes.read(shared / name) == scenes.read(alone / name)).all()
