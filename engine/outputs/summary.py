@@ -21,9 +21,8 @@ from ..auditing.nonresponse import Nonresponse
 from ..auditing.objects import SMALL_M2, Objects
 from ..auditing.verdicts import FITNESS, VERDICTS
 from ..inputs.field_file import Scheme
-from ..inputs.legend import SEVERAL
 from ..inputs.landcover import Provenance
-from ..inputs.legend import LandClass
+from ..inputs.legend import SEVERAL, LandClass
 from ..models.card import Card
 from .wording import points
 
