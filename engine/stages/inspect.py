@@ -26,7 +26,9 @@ from ..options import InspectOptions
 from ..outputs.summary import jsonable
 from ..progress import Progress
 from ..runtimes.devices import open_runtime
+from ..runtimes.runtime import STREAMS
 from ..segmentation.plan import Plan
+from ..workers import CORES
 from . import load
 
 THUMBNAIL = 192  # pixels a side
@@ -37,7 +39,7 @@ AUDIT_RATE = 3e7
 # What adapting costs, as so many pixels of mapping: for a network, and at most for a head.
 ADAPTING = 8e7
 HEAD_SAMPLE = 2e7
-FROM_CACHE = 0.3  # of the time of a first map, where tokens are cached
+FROM_CACHE = 0.3  # of the time of a first map, where its features are cached
 OVERLAP = 1.4  # the cost of whole tiles of tokens that overlap, beside one small window's
 LEARNING_SECONDS = 60
 Findings = dict[str, Any]
@@ -138,11 +140,13 @@ def _rate(model: Model) -> float:
     """Pixels a second on this computer, from one small window."""
     side = model.card.tile or TIMED
     runtime = open_runtime(model, "auto", "auto")
-    image = np.zeros((len(model.card.bands), side, side), np.float32)
-    runtime.predict([image])
+    # Fresh noise, since the features of any image that was seen before are in the cache.
+    images = np.random.default_rng().random((2, len(model.card.bands), side, side), np.float32)
+    runtime.predict([images[0]])
     began = time.perf_counter()
-    runtime.predict([image])
-    return side**2 / (time.perf_counter() - began) / (OVERLAP if model.card.encoder else 1)
+    runtime.predict([images[1]])
+    rate = side**2 / (time.perf_counter() - began) / (OVERLAP if model.card.encoder else 1)
+    return rate * (min(STREAMS, CORES) if runtime.name.startswith("cpu") else 1)
 
 
 def _thumbnail(imagery: Imagery) -> str:
