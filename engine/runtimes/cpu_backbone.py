@@ -12,6 +12,7 @@ from ..models.foundation import FOUNDATIONS
 from ..models.head import Floats
 from ..models.model import Model
 from .band_features import band_features
+from .extractor import SIDE
 from .feature_store import EDGES, FeatureStore
 from .graphs import compiled, feature_outputs, graph_error, read_graph
 from .network import Network
@@ -60,9 +61,14 @@ class CpuBackbone:
 
     def outputs(self, image: Floats) -> tuple[Floats, Floats | None]:
         """Run the network, as `Backbone.outputs` describes."""
-        coarse = [self._coarse(image)] if self._coarse else []
-        output, *features = self._network(image, *coarse)
-        return output, features[0] if features else None
+        if not self._coarse:
+            output, *features = self._network(image)
+            return output, features[0] if features else None
+        _, height, width = image.shape
+        # A graph for any size would take more time than the usual one, and hold more memory.
+        if (usual := SIDE + 2 * self._card.margin) == max(height, width) and height != width:
+            image = np.pad(image, [(0, 0), (0, usual - height), (0, usual - width)])
+        return self._network(image, self._coarse(image))[0][:, :height, :width], None
 
 
 class BandBackbone:
