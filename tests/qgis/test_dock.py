@@ -187,3 +187,22 @@ def test_footprints_are_not_taken_for_the_districts(plugin, scene, wait):
     assert form.districts.currentLayer() == wards
     form.fill({"DISTRICTS": footprints.id(), "REFERENCE": footprints.id()})
     assert "also the reference" in form.missing()["DISTRICTS"]
+
+
+def test_a_classes_file_is_read_in_the_encoding_that_is_chosen(dock, layers, press, wait, tmp_path):
+    names = ["forêt", "prairie", "pavé", "bâti", "eau"]
+    rows = ["code,name", *(f"{code},{name}" for code, name in enumerate(names, 1))]
+    (table := tmp_path / "légende.csv").write_text("\n".join(rows), "cp1252")
+    form = dock.inputs
+    form.fill({"job": "audit", "raster": layers["map"].id(), "map_legend": "file"})
+    form.fill({"map_table": str(table)})
+    assert "“encoding”" in press(dock.mapping.run)
+    assert form.rows["ENCODING"].widget.isVisible()
+    form.fill({"ENCODING": "cp1252", "REFERENCE": layers["labels"].id(), "kind": "labels"})
+    wait(lambda: form.matching.rowCount() == 5)
+    choose(form.matching.cellWidget(0, 0), "bâti")  # so the dock writes a table of its own
+    assert press(dock.mapping.run) == ""
+    assert dock.explorer.summary["map_classes"] == names
+    assert dock.explorer.summary["reference_classes"]["1"] == "bâti"
+    assert press(dock.explorer.polygons.menu().actions()[0]) == ""
+    assert press(dock.checking.draw).startswith("Estimate")

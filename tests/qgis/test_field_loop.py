@@ -152,3 +152,15 @@ def test_with_no_map_the_classes_are_typed(dock, layers, press):
     press(dock.checking.draw)
     press(dock.checking.label)
     assert [land["name"] for land in dock.page.desk.classes] == ["rice", "forêt", '"other"']
+
+
+def test_a_returned_table_is_read_in_the_encoding_that_is_chosen(dock, drawn, wait, tmp_path):
+    path = drawn(20)
+    name = next(points_in(path).getFeatures())["point"]
+    (table := tmp_path / "back.csv").write_text(f"name,observed,who\n{name},tree,Zoë", "cp1252")
+    for encoding, message in (("", "“encoding”"), ("cp1252", "New answers: 1.")):
+        dock.checking.answers.fill({"ENCODING": encoding})
+        dock.checking.merge_files([str(table)])
+        wait(lambda: not dock.is_busy())
+        assert message in dock.status.text()
+    assert [point["who"] for point in points_in(path).getFeatures('"observed" = 5')] == ["Zoë"]

@@ -129,6 +129,7 @@ def vector_file(features: QgsProcessingFeatureSource, context: QgsProcessingCont
     options.layerName = "layer"
     if features.wkbType() == QgsWkbTypes.Type.NoGeometry:
         options.driverName = "CSV"
+        options.layerOptions = ["WRITE_BOM=YES"]  # as in `scratch_table`
     else:
         options.driverName = "GPKG"
         options.layerOptions = [f"FID={uuid.uuid4().hex}"]  # a field called fid may hold anything
@@ -157,7 +158,8 @@ def scratch_file(name: str, suffix: str) -> str:
 def scratch_table(name: str, rows: Iterable[Sequence[object]]) -> str:
     """Write `rows` to a scratch CSV file called `name`, and return its path."""
     path = scratch_file(name, "csv")
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
+    # The byte order mark exempts it from the encoding that the user gives for their own tables.
+    with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows(rows)
     return path
 

@@ -103,6 +103,8 @@ class CheckStep(Step):
         self.sample = SampleInputs(inputs)
         self.answers = Rows("answers")
         self.file = self.answers.add("file", tr("&Sample"), w.file("field.gpkg (*.gpkg)"))
+        tip = tr("That of the CSV files that people return.")
+        self.answers.add("ENCODING", tr("Encoding"), w.encodings(), tip=tip)
         self.answers.finish()
         self.draw = w.button(tr("&Draw the points"), self._draw)
         self.label = w.button(tr("Label at the des&k"), self._label)
@@ -142,7 +144,8 @@ class CheckStep(Step):
 
     def merge_files(self, files: list[str]) -> None:
         """Ask for the answers in `files` to be added to the sample."""
-        self.asked.emit("merge", {"FIELD_FILE": self.file.filePath(), "RETURNED": files})
+        values = {"FIELD_FILE": self.file.filePath(), "RETURNED": files}
+        self.asked.emit("merge", {**values, **self.answers.values()})
 
     def _draw(self) -> None:
         if self.has_inputs("raster") and self.is_clear(self.sample, self.sample.missing()):

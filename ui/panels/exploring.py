@@ -286,7 +286,11 @@ class Explorer(QWidget):
         if path.exists():
             self.load_polygons(str(path))
             return
-        passed_on = ("MAP_CLASSES", "DISTRICTS", "NAME_FIELD") if only_class else ("MAP_CLASSES",)
+        passed_on = [
+            "MAP_CLASSES",
+            "ENCODING",
+            *(("DISTRICTS", "NAME_FIELD") if only_class else ()),
+        ]
         values = {name: self._values[name] for name in passed_on if name in self._values}
         values.update(MAP=self._ids["LANDCOVER"], ONLY_CLASS=only_class, OUT=str(path))
         self.asked.emit("polygons", values)

@@ -22,7 +22,14 @@ from .rows import Rows
 
 ONE_CLASS = "one class"
 FROM_FILE = "file"
-PLACE = ("DISTRICTS", "GROUP_FIELD", "NAME_FIELD", "MASK", "PASS_MARK")  # for every step
+PLACE = (
+    "DISTRICTS",
+    "GROUP_FIELD",
+    "NAME_FIELD",
+    "MASK",
+    "PASS_MARK",
+    "ENCODING",
+)  # for every step
 MODEL = ("BANDS", "MODEL", "DEVICE", "CORRECTIONS")  # for any use of a model
 RASTER_PARAMETERS = {"run": "IMAGERY", "audit": "MAP", "change": "BEFORE"}
 LEGENDS = {"ESA WorldCover": "worldcover", "Dynamic World": "dynamicworld", "CORINE": "corine"}
@@ -43,6 +50,13 @@ class Inputs(Rows):
         self._add_raster()
         self._add_districts()
         self._add_reference()
+        self.add(
+            "ENCODING",
+            tr("Encoding"),
+            w.encodings(),
+            lambda: any(map(self.value, ("map_table", "table", "STRATA"))),
+            tip=tr("That of the CSV files that are chosen above."),
+        )
         self.adapt = self.add(
             "adapt",
             "",

@@ -20,6 +20,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ..resources import tr
+
 Filter = QgsMapLayerProxyModel.Filter
 ANY_LAYER = Filter.RasterLayer | Filter.PolygonLayer | Filter.PointLayer | Filter.NoGeometry
 SMALL = "font-size: 8pt"
@@ -40,6 +42,28 @@ def choices(options: dict[str, Any]) -> QComboBox:
     for title, value in options.items():
         box.addItem(title, value)
     return box
+
+
+def encodings() -> QComboBox:
+    """Return a list of the encodings in which Excel saves text. UTF-8, the first, has no value."""
+    scripts = {
+        "cp1252": tr("Western European"),
+        "cp1250": tr("Central European"),
+        "cp1251": tr("Cyrillic"),
+        "cp1253": tr("Greek"),
+        "cp1254": tr("Turkish"),
+        "cp1255": tr("Hebrew"),
+        "cp1256": tr("Arabic"),
+        "cp1257": tr("Baltic"),
+        "cp1258": tr("Vietnamese"),
+        "cp874": tr("Thai"),
+        "cp932": tr("Japanese"),
+        "cp949": tr("Korean"),
+        "gbk": tr("Simplified Chinese"),
+        "cp950": tr("Traditional Chinese"),
+        "mac_roman": tr("Western European, on a Mac"),
+    }
+    return choices({"UTF-8": "", **{f"{title} ({code})": code for code, title in scripts.items()}})
 
 
 def layers(kinds: QgsMapLayerProxyModel.Filters, none: str | None = None) -> QgsMapLayerComboBox:
