@@ -10,6 +10,7 @@ import pytest
 from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QFileDialog
 
 AS_STARTER = {1: 5, 2: 6, 3: 2, 4: 1, 5: 3}  # the scene's labels, in the starter's codes
 LABELS_UNTIL_KILLED = """
@@ -83,8 +84,9 @@ def test_sample_label_by_keys_audit_adapt_and_compare(plugin, dock, drawn, layer
     ] == [True, False]
 
 
+@pytest.mark.parametrize("is_zipped", [True, False])
 def test_a_field_project_opens_from_a_moved_folder_and_its_answers_come_back(
-    dock, drawn, wait, tmp_path
+    dock, drawn, press, tmp_path, monkeypatch, is_zipped
 ):
     path = drawn(20, "Zoë, Ben")
     shutil.unpack_archive(min(path.parent.glob("*.zip")), tmp_path / "first")
@@ -111,11 +113,11 @@ def test_a_field_project_opens_from_a_moved_folder_and_its_answers_come_back(
     points.startEditing()
     points.changeAttributeValue(point.id(), observed, 5)
     points.commitChanges()
-    dock.checking.merge_files(
-        [shutil.make_archive(tmp_path / "back", "zip", moved)]
-    )  # it is still open
-    wait(lambda: not dock.is_busy())
-    assert dock.status.text().startswith("New answers: 1.")
+    zipped = shutil.make_archive(tmp_path / "back", "zip", moved)  # it is still open
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([zipped], ""))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(moved))
+    files, folder = dock.checking.merge.menu().actions()
+    assert press(files if is_zipped else folder).startswith("New answers: 1.")
     (answer,) = points_in(path).getFeatures('"observed" = 5')
     assert (answer["uuid"], answer["who"], bool(answer["answered_at"])) == (
         point["uuid"],

@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.core import QgsMapLayer, QgsRasterLayer
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog
+from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QMenu, QPushButton
 
 from ..algorithms.sources import file_of, scratch_table
 from ..desk import Desk
@@ -108,7 +108,10 @@ class CheckStep(Step):
         self.answers.finish()
         self.draw = w.button(tr("&Draw the points"), self._draw)
         self.label = w.button(tr("Label at the des&k"), self._label)
-        self.merge = w.button(tr("Merge &returned files…"), self._choose_returned)
+        self.merge = QPushButton(tr("Merge &returned files"))
+        self.merge.setMenu(QMenu(self))
+        self.merge.menu().addAction(tr("Zips, GeoPackages or tables…"), self._choose_files)
+        self.merge.menu().addAction(tr("A folder, with all that is in it…"), self._choose_folder)
         self.measure = w.button(tr("Measure &the map"), self._measure)
         self.lay_out(
             w.label(tr("A few hundred random points say how good the map is in each group.")),
@@ -143,7 +146,7 @@ class CheckStep(Step):
         return found
 
     def merge_files(self, files: list[str]) -> None:
-        """Ask for the answers in `files` to be added to the sample."""
+        """Ask for the answers in `files`, which may be folders, to be added to the sample."""
         values = {"FIELD_FILE": self.file.filePath(), "RETURNED": files}
         self.asked.emit("merge", {**values, **self.answers.values()})
 
@@ -159,12 +162,18 @@ class CheckStep(Step):
         if self.has_sample():
             self.labelling.emit(self.file.filePath())
 
-    def _choose_returned(self) -> None:
+    def _choose_files(self) -> None:
         kinds = tr("Returned files") + " (*.zip *.gpkg *.csv *.tsv *.txt *.xlsx *.xls *.ods)"
         if self.has_sample() and (
             files := QFileDialog.getOpenFileNames(self, tr("Returned files"), "", kinds)[0]
         ):
             self.merge_files(files)
+
+    def _choose_folder(self) -> None:
+        if self.has_sample() and (
+            folder := QFileDialog.getExistingDirectory(self, tr("Returned folder"))
+        ):
+            self.merge_files([folder])
 
     def _measure(self) -> None:
         inputs = self.inputs
