@@ -47,6 +47,13 @@ if "fetch" in sys.argv:
     print(json.dumps({"event": "error", "text": "It is blocked."}))
     sys.exit(2)
 """
+NO_TORCH_SITE = """
+error: Request failed after 3 retries in 9.3s
+  cause: Failed to fetch: https://download.pytorch.org/whl/cpu/torchvision/
+  cause: error sending request for url (https://download.pytorch.org/whl/cpu/torchvision/)
+  cause: client error (Connect)
+  cause: dns error
+"""
 
 
 def set_proxy(**settings):
@@ -146,6 +153,34 @@ def test_each_fault_of_the_network_has_its_own_message(installer, proxy, monkeyp
     message = refusal(installer)
     assert "could not be reached" in message
     assert "proxy" not in message
+
+
+@pytest.mark.parametrize(
+    ("system", "card", "entry"),
+    [
+        (("Linux", "x86_64", "6.1"), None, "With learning, if PyTorch's site is blocked"),
+        (("Linux", "x86_64", "6.1"), (8.6, 580.0), "With learning, on the GPU"),
+        (("Windows", "AMD64", "10"), (8.6, 580.0), "With learning, on the CPU"),
+    ],
+)
+def test_a_blocked_pytorch_site_is_named_with_the_entry_that_avoids_it(
+    module, monkeypatch, tmp_path, system, card, entry
+):
+    builds = module("ui.setup.builds")
+    monkeypatch.setattr(builds, "nvidia_card", lambda: card and builds.NvidiaCard(*card))
+    installer = module("ui.setup.installer").Installer(tmp_path, QgsProcessingFeedback())
+    installer.system = type(installer.system)(*system)
+
+    def message(output):
+        with pytest.raises(QgsProcessingException) as failure:
+            installer._run([sys.executable, "-c", f"raise SystemExit({output!r})"], {})
+        return str(failure.value)
+
+    assert "PyTorch's own site" in (blocked := message(NO_TORCH_SITE))
+    assert f"“{entry}”" in blocked
+    assert "dns" not in blocked
+    assert "PyTorch" not in message(NO_TORCH_SITE.replace("download.pytorch.org", "pypi.org"))
+    assert "is full" in message(f"{NO_TORCH_SITE}  cause: No space left (os error 28)")
 
 
 def test_pips_faults_are_told_apart_too(installer, proxy, monkeypatch):

@@ -13,7 +13,7 @@ from ..resources import tr
 from ..runner import Runner
 from ..setup import builds
 from ..setup.interpreter import SETTING, chosen_python, has_encoder, home, ready_parts
-from ..setup.systems import CPU, LEARNING, MAPPING, System
+from ..setup.systems import LEARNING, MAPPING, System
 from . import widgets as w
 from .status import Status
 
@@ -83,22 +83,11 @@ class EnginePanel(QWidget):
         self.refresh()
 
     def _list_builds(self) -> None:
-        """One entry for each different build. Not done sooner, as it wakes the graphics card."""
+        """Not done sooner, as it wakes the graphics card."""
         if self.torch.count():
             return
-        system = System()
-        fitting = builds.torch_build(system, builds.FITTING)
-        entries = {builds.FITTING: tr("With learning")}
-        if fitting != CPU:
-            entries = {
-                builds.FITTING: tr("With learning, on the GPU"),
-                CPU: tr("With learning, on the CPU"),
-            }
-        if system.index_build not in (fitting, CPU):
-            entries[builds.FROM_INDEX] = tr("With learning, if PyTorch's site is blocked")
-        entries[builds.NO_LEARNING] = tr("Without learning, for now")
         with QSignalBlocker(self.torch):
-            for choice, title in entries.items():
+            for choice, title in builds.choices(System()).items():
                 self.torch.addItem(title, choice)
             remembered = self.torch.findData(QgsSettings().value(TORCH_SETTING, builds.FITTING))
             self.torch.setCurrentIndex(max(remembered, 0))

@@ -25,7 +25,7 @@ from ...common.downloads import ENCODER_MB
 from ..processes import run_program
 from ..resources import ROOT, tr
 from .builds import NO_LEARNING, part_size, torch_build
-from .failures import download_failure, full_disk
+from .failures import download_failure, full_disk, torch_site_failure
 from .interpreter import (
     ENVIRONMENT,
     MODELS,
@@ -274,6 +274,8 @@ class Installer:
         if run_program(command, environment, lines.append, stop):
             output = LOGIN.sub("://", "".join(lines))
             self.feedback.pushConsoleInfo(output)
+            if advice := torch_site_failure(output, self.system):
+                raise QgsProcessingException(advice)
             message = fault or download_failure(output, self.home)
             raise QgsProcessingException(f"{message}\n{_details(output)}")
 
