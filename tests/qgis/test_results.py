@@ -247,3 +247,14 @@ def test_processing_takes_what_only_the_engine_reads(plugin, scene, tmp_path):
     results = processing.run("evenground:audit", values | {"REFERENCE": f"{scene}/labels.tif"})
     assert json.loads(results["RESULT"])["summary"]["overall"]["accuracy"] == 1
     assert "OBJECTS" not in results
+
+
+def test_long_names_that_differ_only_at_the_end_look_different(run, layers):
+    wards = layers["wards"]
+    wards.startEditing()
+    for ward in wards.getFeatures():
+        wards.changeAttributeValue(ward.id(), ward.fieldNameIndex("name"), f"{26:<080}{ward.id()}")
+    view = run(job="audit", raster=layers["map"].id()).table.view
+    cells = (view.visualRect(view.model().index(row, 0)) for row in (1, 2))
+    first, second = (view.viewport().grab(cell).toImage() for cell in cells)
+    assert first != second

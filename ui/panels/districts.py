@@ -49,6 +49,7 @@ class DistrictTable(QWidget):
         view.setSortingEnabled(True)
         view.setTabKeyNavigation(False)
         view.setWordWrap(False)
+        view.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # codes differ only at their ends
         view.setShowGrid(False)
         view.setMinimumHeight(150)
         view.setAccessibleName(tr("Districts"))
