@@ -38,7 +38,7 @@ def name_field(values: Mapping[str, Sequence[str]]) -> str:
         coded = sum(bool(_CODE.fullmatch(text)) for text in distinct) > len(distinct) / 2
         if not distinct or min(map(len, distinct)) > _LONGEST_NAME:
             continue
-        settings = _LIKE_GROUP.search(field) or all(map(_SETTING.search, distinct))
+        settings = _LIKE_GROUP.search(field) or all(map(is_setting, distinct))
         if not named and (settings or _speaks_of_setting(distinct)):
             continue
         least = 0.8 if coded else 0.4 if named else 0.6
@@ -83,5 +83,10 @@ def class_field(fields: Iterable[str]) -> str:
     return usual[0] if usual else like[0] if len(like) == 1 else ""
 
 
+def is_setting(text: str) -> bool:
+    """Say whether `text` is a word for town or country."""
+    return bool(_SETTING.search(text))
+
+
 def _speaks_of_setting(texts: set[str]) -> bool:
-    return len(texts) <= 8 and sum(bool(_SETTING.search(text)) for text in texts) >= 2
+    return len(texts) <= 8 and sum(map(is_setting, texts)) >= 2

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsApplication, QgsExpression, QgsProject, QgsTask, QgsVectorLayer
+from qgis.core import QgsApplication, QgsExpression, QgsFeature, QgsProject, QgsTask, QgsVectorLayer
 
 
 def choose(box, value):
@@ -206,3 +206,14 @@ def test_a_classes_file_is_read_in_the_encoding_that_is_chosen(dock, layers, pre
     assert dock.explorer.summary["reference_classes"]["1"] == "bâti"
     assert press(dock.explorer.polygons.menu().actions()[0]) == ""
     assert press(dock.checking.draw).startswith("Estimate")
+
+
+@pytest.mark.parametrize(("last", "guess"), [("RURAL", "TIPO"), ("URBANO", ""), (None, "")])
+def test_a_group_field_is_guessed_where_the_villages_come_last(dock, last, guess):
+    tracts = QgsVectorLayer("Polygon?field=TIPO:string", "tracts", "memory")
+    features = [QgsFeature(tracts.fields()) for _ in range(470)]
+    for number, feature in enumerate(features):
+        feature["TIPO"] = "URBANO" if number < 460 else last
+    tracts.dataProvider().addFeatures(features)
+    dock.inputs.districts.setLayer(QgsProject.instance().addMapLayer(tracts))
+    assert dock.inputs.group_field.currentField() == guess
