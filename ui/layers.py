@@ -140,6 +140,11 @@ def shows_classes(layer: QgsMapLayer) -> bool:
     return is_paletted(layer) or bool(layer.customProperty(OURS))
 
 
+def seems_a_map(raster: QgsRasterLayer) -> bool:
+    """Say whether `raster` seems to hold classes, and not imagery. A service's one band is a picture."""
+    return shows_classes(raster) or (raster.bandCount() == 1 and raster.providerType() == "gdal")
+
+
 def find(layer_id: str | None) -> QgsMapLayer | None:
     """Return the project's layer with this `layer_id`, if there is one."""
     return QgsProject.instance().mapLayer(layer_id or "")

@@ -217,3 +217,14 @@ def test_a_group_field_is_guessed_where_the_villages_come_last(dock, last, guess
     tracts.dataProvider().addFeatures(features)
     dock.inputs.districts.setLayer(QgsProject.instance().addMapLayer(tracts))
     assert dock.inputs.group_field.currentField() == guess
+
+
+def test_each_job_gets_back_its_own_kind_of_raster(dock, layers):
+    form = dock.inputs
+    QgsProject.instance().addMapLayer(layers["photo"].clone()).setName("an older photo")
+    form.raster.setLayer(layers["photo"])
+    choose(form.job, "audit")
+    form.raster.setLayer(layers["map"])
+    for job, name in (("run", "photo"), ("audit", "map"), ("change", "map"), ("run", "photo")):
+        choose(form.job, job)
+        assert form.raster.currentLayer() == layers[name]

@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QStandardPaths
 from qgis.PyQt.QtWidgets import QCheckBox, QLabel
 
 from ..algorithms.sources import file_of, is_field_file
-from ..layers import OURS
+from ..layers import OURS, seems_a_map
 from ..resources import tr
 from . import guesses
 from . import widgets as w
@@ -75,6 +75,8 @@ class Inputs(Rows):
         self.folder = self.add("folder", tr("&Save in"), w.file(None))
         self._add_more()
         self.finish()
+        self._set_aside = ""  # the id of the raster that the last job had
+        self.job.currentIndexChanged.connect(self._suit_raster)
         self.raster.layerChanged.connect(self._find_corrections)
         self.raster.layerChanged.connect(lambda: self.adapt.setChecked(False))
         self.folder.fileChanged.connect(self._look_for_corrections)
@@ -302,6 +304,15 @@ class Inputs(Rows):
         own = [layer for layer in listed if layer is not None and not layer.customProperty(OURS)]
         if own and not self._has_districts() and set(own) <= set(added):
             self.districts.setLayer(guesses.districts(own))
+
+    def _suit_raster(self) -> None:
+        """Change a map for imagery, or imagery for a map, where the new job needs the other."""
+        listed = map(self.raster.layer, range(self.raster.count()))
+        suited = {one.id(): one for one in listed if seems_a_map(one) == self.is_job("audit")}
+        if suited and not self.is_job("change") and self.value("raster") not in suited:
+            chosen = suited.get(self._set_aside, next(iter(suited.values())))
+            self._set_aside = self.value("raster")
+            self.raster.setLayer(chosen)
 
     def _find_corrections(self) -> None:
         path = self.own_corrections()
