@@ -188,8 +188,14 @@ class Dock(QgsDockWidget):
         yield from desk.read()
         metres = max(SEEN_METRES, SEEN_PIXELS * self.mapping.preview.found.get("metres", 0))
         sample = self.checking.sample
-        rows = ["REFERENCE", "DISTRICTS", *(("raster", "AFTER") if dates else ())]
-        maps = {sample.value("map"), *map(self.inputs.value, rows)}
+        rows = [
+            "REFERENCE",
+            "DISTRICTS",
+            "MASK",
+            "BASELINE",
+            *(("raster", "AFTER") if dates else ()),
+        ]
+        maps = {*map(sample.value, ("map", "FOCUS_SOURCE")), *map(self.inputs.value, rows)}
         maps -= {sample.value("earlier"), sample.value("later")}
         canvases = [self.canvas, *self.explorer.show_panes(dates)]
         yield from self._open_page(Labeller(desk, canvases, metres, maps))

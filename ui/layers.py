@@ -15,11 +15,14 @@ from qgis.core import (
     QgsProcessingOutputVectorLayer,
     QgsProject,
     QgsRasterLayer,
+    QgsRenderContext,
     QgsRendererCategory,
+    QgsSimpleFillSymbolLayer,
     QgsSymbol,
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtCore import Qt
 
 from .algorithms.outputs import outputs
 from .turns import Work
@@ -138,6 +141,19 @@ def in_map_colours(
 def shows_classes(layer: QgsMapLayer) -> bool:
     """Say whether `layer` is a result of ours, or any other raster of classes."""
     return is_paletted(layer) or bool(layer.customProperty(OURS))
+
+
+def is_filled(layer: QgsMapLayer) -> bool:
+    """Say whether `layer` is polygons with a solid fill, as QGIS draws them by default."""
+    renderer = layer.renderer() if isinstance(layer, QgsVectorLayer) else None
+    symbols = [] if renderer is None else renderer.symbols(QgsRenderContext())
+    return any(
+        isinstance(part, QgsSimpleFillSymbolLayer)
+        and part.brushStyle() == Qt.BrushStyle.SolidPattern
+        and part.color().alpha() > 0
+        for symbol in symbols
+        for part in symbol.symbolLayers()
+    )
 
 
 def seems_a_map(raster: QgsRasterLayer) -> bool:

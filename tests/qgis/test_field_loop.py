@@ -7,7 +7,7 @@ import weakref
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsFillSymbol, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QFileDialog
@@ -166,3 +166,22 @@ def test_a_returned_table_is_read_in_the_encoding_that_is_chosen(dock, drawn, wa
         wait(lambda: not dock.is_busy())
         assert message in dock.status.text()
     assert [point["who"] for point in points_in(path).getFeatures('"observed" = 5')] == ["Zoë"]
+
+
+def test_filled_polygons_never_hide_the_imagery(dock, drawn, layers, press):
+    drawn(20)
+    project = QgsProject.instance()
+    reachable, outlines = (project.addMapLayer(layers["wards"].clone()) for _ in range(2))
+    outlines.renderer().setSymbol(QgsFillSymbol.createSimple({"style": "no"}))
+
+    def shown():
+        return [one in project.layerTreeRoot().checkedLayers() for one in (reachable, outlines)]
+
+    for button in (dock.checking.label, dock.improving.paint):
+        press(button)
+        assert shown() == [False, True]
+        dock.page.finish()
+        assert shown() == [True, True]
+    dock.explorer.table.view.selectRow(0)
+    dock.explorer.table.view.activated.emit(dock.explorer.table.view.currentIndex())
+    assert shown() == [False, True]

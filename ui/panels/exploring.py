@@ -17,7 +17,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QMenu, QPushButton, QSplitter, QWidge
 from ...common.files import SUMMARY
 from ..algorithms.outputs import outputs
 from ..algorithms.sources import file_of, map_units
-from ..layers import OURS, find, in_map_colours, is_shown, main_layer, set_shown
+from ..layers import OURS, find, in_map_colours, is_filled, is_shown, main_layer, set_shown
 from ..layout import MOST_ROWS, Table, fill_layout, new_layout
 from ..resources import tr
 from ..turns import Turns, Work
@@ -251,11 +251,13 @@ class Explorer(QWidget):
         """Zoom to a layer's selection, with `errors` over the imagery and the rest side by side."""
         for layer in errors:
             set_shown(layer, True, legend=True)
-        covering = ["DISTRICTS", "REFERENCE"]  # QGIS fills polygons solid by default
+        shown = QgsProject.instance().layerTreeRoot().checkedLayers()
+        covering = [one for one in shown if one.id() not in self._ids.values() and is_filled(one)]
+        covering += self._layers("DISTRICTS", "REFERENCE")
         if errors and self._layers("IMAGERY"):
             set_shown(self.layer("IMAGERY"), True)
-            covering += ["LANDCOVER", "UNADAPTED"]
-        for layer in self._layers(*covering):
+            covering += self._layers("LANDCOVER", "UNADAPTED")
+        for layer in covering:
             set_shown(layer, False)
         if self.compare.isEnabled() and not self.compare.isChecked():
             self._open_panes()

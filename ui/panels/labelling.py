@@ -13,7 +13,7 @@ from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QCheckBox, QProgressBar, QWidget
 
 from ..desk import Desk, DeskError
-from ..layers import HiddenLayers, shows_classes
+from ..layers import HiddenLayers, is_filled, shows_classes
 from ..resources import tr
 from . import widgets as w
 from .keys import UNDO, Keys, class_keys
@@ -29,7 +29,7 @@ class Labeller(QWidget):
         desk: The sample to label.
         canvases: The main map, and any others that show the same place.
         metres: The side of the first view.
-        maps: The ids of layers to hide, beside those that are plainly maps of classes.
+        maps: The ids of layers to hide, beside those that are plainly maps of classes or filled.
     """
 
     finished = pyqtSignal()
@@ -53,7 +53,9 @@ class Labeller(QWidget):
         ]
         self._lay_out()
         self.keys.capture()
-        self._hidden = HiddenLayers(lambda layer: shows_classes(layer) or layer.id() in maps)
+        self._hidden = HiddenLayers(
+            lambda layer: shows_classes(layer) or is_filled(layer) or layer.id() in maps
+        )
         side = metres * QgsUnitTypes.fromUnitToUnitFactor(
             QgsUnitTypes.DistanceUnit.DistanceMeters, canvas.mapUnits()
         )
@@ -73,7 +75,7 @@ class Labeller(QWidget):
     def _lay_out(self) -> None:
         advice = tr(
             "Say what covers the middle of the ring. Turn on your finest imagery; maps of "
-            "classes are hidden. Each answer is saved at once."
+            "classes and filled shapes are hidden. Each answer is saved at once."
         )
         column = w.stack(self, self.prompt, self.bar, w.label(advice))
         keys = class_keys(CANT_TELL + EDGE)

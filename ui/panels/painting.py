@@ -15,7 +15,7 @@ from ..algorithms.sources import is_field_file
 from ..brush.corrections import Corrections, CorrectionsError
 from ..brush.live import LiveMap
 from ..brush.tool import BRUSH, ERASER, POLYGON, PaintTool
-from ..layers import HiddenLayers, set_shown, shows_classes
+from ..layers import HiddenLayers, is_filled, set_shown, shows_classes
 from ..resources import in_plain_words, tr
 from ..runner import Runner
 from . import widgets as w
@@ -173,7 +173,7 @@ class Painter(QWidget):
         if layer.id() == self.values["IMAGERY"]:
             return False
         is_input = layer.id() in (self.values.get("REFERENCE"), self.values.get("DISTRICTS"))
-        return is_input or shows_classes(layer) or self._is_sample(layer)
+        return is_input or shows_classes(layer) or is_filled(layer) or self._is_sample(layer)
 
     def _keep_sample_hidden(self, *_: object) -> None:
         """Strokes that were aimed at the sample's points would make it useless as a score."""
