@@ -33,9 +33,6 @@ from .runner import Runner
 from .setup.interpreter import engine_python
 from .turns import Turns, Work, in_background
 
-# The least that is shown round the first point that is labelled.
-SEEN_METRES = 80
-SEEN_PIXELS = 50
 MOST_NOTES = 6
 
 
@@ -186,7 +183,6 @@ class Dock(QgsDockWidget):
             return
         self._remember()
         yield from desk.read()
-        metres = max(SEEN_METRES, SEEN_PIXELS * self.mapping.preview.found.get("metres", 0))
         sample = self.checking.sample
         rows = [
             "REFERENCE",
@@ -198,7 +194,7 @@ class Dock(QgsDockWidget):
         maps = {*map(sample.value, ("map", "FOCUS_SOURCE")), *map(self.inputs.value, rows)}
         maps -= {sample.value("earlier"), sample.value("later")}
         canvases = [self.canvas, *self.explorer.show_panes(dates)]
-        yield from self._open_page(Labeller(desk, canvases, metres, maps))
+        yield from self._open_page(Labeller(desk, canvases, maps))
 
     def _paint(self) -> Work[None]:
         inputs = self.inputs

@@ -190,6 +190,12 @@ def set_shown(layer: QgsMapLayer | None, shown: bool, *, legend: bool = False) -
         node.setExpanded(True)
 
 
+def pixel_size(canvas: QgsMapCanvas, raster: QgsRasterLayer) -> float:
+    """Return the width of a pixel of `raster` in the units of `canvas`; 0 for a service with none."""
+    extent = canvas.mapSettings().layerExtentToOutputExtent(raster, raster.extent())
+    return extent.width() / raster.width() if raster.width() else 0.0
+
+
 def bring_into_view(canvas: QgsMapCanvas, layer: QgsMapLayer) -> None:
     """Zoom `canvas` to `layer`, unless some of it is in view already."""
     extent = canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent())

@@ -7,6 +7,7 @@ import weakref
 from pathlib import Path
 
 import pytest
+from osgeo import gdal
 from qgis.core import QgsFillSymbol, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
@@ -185,3 +186,22 @@ def test_filled_polygons_never_hide_the_imagery(dock, drawn, layers, press):
     dock.explorer.table.view.selectRow(0)
     dock.explorer.table.view.activated.emit(dock.explorer.table.view.currentIndex())
     assert shown() == [False, True]
+
+
+def test_the_desk_zooms_to_suit_the_imagery_and_then_puts_the_view_back(
+    dock, drawn, layers, press, tmp_path
+):
+    drawn(20)
+    project = QgsProject.instance()
+    gdal.Warp(coarse := str(tmp_path / "landsat.tif"), layers["photo"].source(), xRes=30, yRes=30)
+    project.addMapLayer(QgsRasterLayer(coarse))
+    dock.canvas.setExtent(layers["photo"].extent().scaled(5))
+    before = dock.canvas.extent()
+    for hidden, metres in ((("labels", "map"), 80), (("photo",), 1500)):
+        for name in hidden:
+            project.layerTreeRoot().findLayer(layers[name]).setItemVisibilityChecked(False)
+        press(dock.checking.label)
+        seen = dock.canvas.extent()
+        assert min(seen.width(), seen.height()) == pytest.approx(metres)
+        dock.page.finish()
+        assert dock.canvas.extent() == before

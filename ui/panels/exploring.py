@@ -17,7 +17,16 @@ from qgis.PyQt.QtWidgets import QCheckBox, QMenu, QPushButton, QSplitter, QWidge
 from ...common.files import SUMMARY
 from ..algorithms.outputs import outputs
 from ..algorithms.sources import file_of, map_units
-from ..layers import OURS, find, in_map_colours, is_filled, is_shown, main_layer, set_shown
+from ..layers import (
+    OURS,
+    find,
+    in_map_colours,
+    is_filled,
+    is_shown,
+    main_layer,
+    pixel_size,
+    set_shown,
+)
 from ..layout import MOST_ROWS, Table, fill_layout, new_layout
 from ..resources import tr
 from ..turns import Turns, Work
@@ -267,8 +276,7 @@ class Explorer(QWidget):
         extent.scale(scale)
         least = map_units(LEAST_METRES, canvas.extent(), settings.destinationCrs())[0]
         for landcover in self._layers("LANDCOVER"):
-            width = settings.layerExtentToOutputExtent(landcover, landcover.extent()).width()
-            least = max(least, LEAST_PIXELS * width / max(landcover.width(), 1))
+            least = max(least, LEAST_PIXELS * pixel_size(canvas, landcover))
         extent.combineExtentWith(QgsRectangle.fromCenterAndSize(extent.center(), least, least))
         canvas.setExtent(extent)
         canvas.refresh()

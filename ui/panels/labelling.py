@@ -6,20 +6,23 @@ from collections.abc import Collection
 from functools import partial
 from typing import Callable
 
-from qgis.core import QgsCoordinateTransform, QgsProject, QgsRectangle, QgsUnitTypes
+from qgis.core import QgsCoordinateTransform, QgsProject, QgsRasterLayer, QgsRectangle, QgsUnitTypes
 from qgis.gui import QgsMapCanvas, QgsVertexMarker
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QCheckBox, QProgressBar, QWidget
 
 from ..desk import Desk, DeskError
-from ..layers import HiddenLayers, is_filled, shows_classes
+from ..layers import HiddenLayers, is_filled, pixel_size, shows_classes
 from ..resources import tr
 from . import widgets as w
 from .keys import UNDO, Keys, class_keys
 
 CANT_TELL = "X"
 EDGE = "E"
+# The least that is shown round the first point. The pixels are the finest imagery's.
+SEEN_METRES = 80
+SEEN_PIXELS = 50
 
 
 class Labeller(QWidget):
@@ -28,15 +31,12 @@ class Labeller(QWidget):
     Args:
         desk: The sample to label.
         canvases: The main map, and any others that show the same place.
-        metres: The side of the first view.
         maps: The ids of layers to hide, beside those that are plainly maps of classes or filled.
     """
 
     finished = pyqtSignal()
 
-    def __init__(
-        self, desk: Desk, canvases: list[QgsMapCanvas], metres: float, maps: Collection[str]
-    ) -> None:
+    def __init__(self, desk: Desk, canvases: list[QgsMapCanvas], maps: Collection[str]) -> None:
         super().__init__()
         self.desk = desk
         self.canvas = canvas = canvases[0]
@@ -56,9 +56,8 @@ class Labeller(QWidget):
         self._hidden = HiddenLayers(
             lambda layer: shows_classes(layer) or is_filled(layer) or layer.id() in maps
         )
-        side = metres * QgsUnitTypes.fromUnitToUnitFactor(
-            QgsUnitTypes.DistanceUnit.DistanceMeters, canvas.mapUnits()
-        )
+        self._last_view = canvas.extent()
+        side = _first_side(canvas)
         canvas.setExtent(QgsRectangle.fromCenterAndSize(canvas.center(), side, side))
         self._act(lambda: None)
 
@@ -69,6 +68,8 @@ class Labeller(QWidget):
             marker.scene().removeItem(marker)
         self.markers = []
         self._hidden.restore()
+        self.canvas.setExtent(self._last_view)
+        self.canvas.refresh()
         self.desk.close()
         self.finished.emit()
 
@@ -139,6 +140,15 @@ class Labeller(QWidget):
             marker.setCenter(place)
         self.canvas.setCenter(place)
         self.canvas.refresh()
+
+
+def _first_side(canvas: QgsMapCanvas) -> float:
+    metre = QgsUnitTypes.fromUnitToUnitFactor(
+        QgsUnitTypes.DistanceUnit.DistanceMeters, canvas.mapUnits()
+    )
+    shown = QgsProject.instance().layerTreeRoot().checkedLayers()
+    pixels = [pixel_size(canvas, layer) for layer in shown if isinstance(layer, QgsRasterLayer)]
+    return max(SEEN_METRES * metre, SEEN_PIXELS * min(pixels, default=0))
 
 
 def _ring(canvas: QgsMapCanvas, colour: str, width: int) -> QgsVertexMarker:
