@@ -131,7 +131,7 @@ def test_mistakes_lie_over_the_imagery_beside_a_reference_in_the_maps_colours(
     assert status == exporter.ExportResult.Success
 
 
-@pytest.mark.parametrize(("columns", "pages"), [(3, 1), (10, 2), (30, 3)])
+@pytest.mark.parametrize(("columns", "pages"), [(3, [1]), (10, [2]), (30, [3, 4])])
 def test_a_wide_table_is_printed_whole_and_large_enough_to_read(module, layers, columns, pages):
     printing = module("ui.layout")
     titles = ["District", *(f"class number {n}" for n in range(1, columns))]
@@ -144,7 +144,8 @@ def test_a_wide_table_is_printed_whole_and_large_enough_to_read(module, layers, 
     )
     tables = layout.multiFrames()
     printed = [cell.content() for table in tables for cell in table.tableContents()[0][1:]]
-    assert (printed, layout.pageCollection().pageCount()) == (titles[1:], pages)
+    assert printed == titles[1:]
+    assert layout.pageCollection().pageCount() in pages  # by the width of the system's font
     for table in tables:
         frame = table.frame(0)
         assert table.contentTextFormat().size() >= 7
