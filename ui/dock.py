@@ -27,6 +27,7 @@ from .panels.improving import ImproveStep
 from .panels.labelling import Labeller
 from .panels.mapping import MapStep
 from .panels.painting import Painter
+from .panels.rows import stored
 from .panels.status import Status
 from .resources import tr
 from .runner import Runner
@@ -72,6 +73,7 @@ class Dock(QgsDockWidget):
         self.engine.changed.connect(self.mapping.preview.restart)
         self.inputs.changed.connect(self._offer_map)
         QgsProject.instance().readProject.connect(self._restore)
+        QgsProject.instance().writeProject.connect(self._save)
         QgsProject.instance().cleared.connect(self._forget_project)
         self._enable()
 
@@ -257,6 +259,10 @@ class Dock(QgsDockWidget):
     def _remember(self) -> None:
         for form in self.forms:
             form.remember()
+
+    def _save(self, *_: object) -> None:
+        if stored(self.inputs.key):  # a project in which the dock was never used stays untouched
+            self._remember()
 
     def _forget_project(self) -> None:
         """A job goes on, since it may have run for hours, but is kept out of the next project."""

@@ -88,3 +88,16 @@ def test_a_result_whose_files_are_gone_offers_nothing(dock, audited, tmp_path):
     shutil.rmtree(tmp_path / "audit-1")
     project.read(str(tmp_path / "project.qgz"))
     assert not any(buttons(dock.explorer))
+
+
+def test_a_copy_of_a_project_uses_its_own_sample(dock, filled, press, scene, tmp_path):
+    project = QgsProject.instance()
+    dock.inputs.fill({"folder": str(tmp_path / "first"), "map_legend": "file"})
+    dock.inputs.fill({"map_table": str(scene / "classes.csv")})
+    assert press(dock.checking.draw).startswith("Estimate")
+    project.write(str(tmp_path / "first" / "project.qgz"))
+    copy = shutil.copytree(tmp_path / "first", tmp_path / "copy")
+    project.read(str(copy / "project.qgz"))
+    assert dock.checking.file.filePath() == str(copy / "sample-1" / "field.gpkg")
+    assert dock.inputs.value("folder") == str(copy)
+    assert dock.inputs.value("map_table") == str(scene / "classes.csv")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import QgsProject
-from qgis.gui import QgsCollapsibleGroupBox
+from qgis.gui import QgsCollapsibleGroupBox, QgsFileWidget
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QWidget
 
@@ -15,6 +16,7 @@ from ..resources import in_plain_words, tr
 from . import widgets
 
 SCOPE = "evenground"
+HOME = "project folder"  # stored beside a form's values
 
 
 def store(key: str, entries: dict[str, Any]) -> None:
@@ -130,15 +132,19 @@ class Rows(QWidget):
 
     def remember(self) -> None:
         """Store the values in the project."""
-        store(self.key, self._entries())
+        store(self.key, {**self._entries(), HOME: QgsProject.instance().homePath()})
 
     def reset(self) -> None:
         """Put every row back as it is in a new project."""
         self.fill(self.defaults)
 
     def restore(self) -> None:
-        """Take the values from the project."""
-        self.fill(stored(self.key))
+        """Take the values from the project. Files that were moved or copied with it follow it."""
+        entries = stored(self.key)
+        for name, row in self.rows.items():
+            if isinstance(row.widget, QgsFileWidget) and name in entries:
+                entries[name] = _moved(entries[name], entries.get(HOME, ""))
+        self.fill(entries)
 
     def fill(self, entries: dict[str, Any]) -> None:
         """Set the rows that have `entries`, from the top down."""
@@ -161,3 +167,11 @@ class Rows(QWidget):
         if self.more.parent() is self:  # every row is there
             self.refresh()
             self.changed.emit()
+
+
+def _moved(path: str, old_home: str) -> str:
+    """Return the counterpart of a path under `old_home` in the project's folder, if it is there."""
+    if not (old_home and Path(path).is_relative_to(old_home)):
+        return path
+    moved = Path(QgsProject.instance().homePath(), Path(path).relative_to(old_home))
+    return str(moved) if moved.exists() else path
