@@ -126,5 +126,8 @@ def walk() -> Iterator[None]:
     yield from press(check.draw)
     yield from shoot("check", dock)
     yield from press(check.label)
+    canvas = iface.mapCanvas()
+    while not dock.inputs.raster.currentLayer().extent().contains(canvas.extent()):
+        dock.page.keys.actions["X"]()  # pass over points at the imagery's edge
     yield from shoot("label")
     dock.page.finish()
