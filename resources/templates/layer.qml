@@ -63,7 +63,7 @@
         <text-buffer bufferDraw="1" bufferSize="0.8" bufferSizeUnits="MM" bufferColor="255,255,255,255" bufferOpacity="1" bufferJoinStyle="128"/>
       </text-style>
       <text-format multilineAlign="1"/>
-      <placement placement="1" centroidInside="1" quadOffset="7" yOffset="2.6" offsetUnits="MM"/>
+      <placement placement="1" centroidInside="1" centroidWhole="1" quadOffset="7" yOffset="2.6" offsetUnits="MM"/>
       <rendering drawLabels="1" minFeatureSize="14" obstacle="0"/>
     </settings>
   </labeling>
