@@ -27,6 +27,9 @@ from .tables import encoding_error
 FOLDER = "folder"  # the field that holds a KML feature's folder
 ZIPPED_SUFFIXES = (".shp", ".gpkg", ".geojson", ".kml", ".fgb", ".tab", ".gml")
 VECTOR_SUFFIXES = (".shp", ".geojson", ".kml", ".fgb", ".gpx", ".gml")  # never a raster's
+UTF8_DRIVERS = {
+    "GPKG", "GeoJSON", "GeoJSONSeq", "FlatGeobuf", "SQLite", "OpenFileGDB", "KML", "LIBKML", "GML",
+}  # fmt: skip
 NO_FIELDS = "(it has no fields: a shapefile needs its .dbf file for those)"
 
 
@@ -273,8 +276,12 @@ def _read_features(
         for part in folder.iterdir():
             if part.name.casefold() in (f"{layer}.shp".casefold(), f"{layer}.dbf".casefold()):
                 _refuse_cut_short(part, role)
+            if part.name.casefold() == f"{layer}.cpg".casefold():
+                encoding = None  # it states its own, so `encoding` is meant for another input
     info = pyogrio.read_info(file, layer=layer, encoding=encoding)
-    if info["encoding"] != "UTF-8" and not encoding:  # it states none, and a guess never fails
+    if info["driver"] in UTF8_DRIVERS:
+        encoding = None
+    elif info["encoding"] != "UTF-8" and not encoding:  # it states none, and a guess never fails
         encoding = "utf-8"
         info = pyogrio.read_info(file, layer=layer, encoding=encoding)
     limit.check(info["features"], path.name)

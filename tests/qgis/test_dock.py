@@ -193,6 +193,8 @@ def test_a_classes_file_is_read_in_the_encoding_that_is_chosen(dock, layers, pre
     names = ["forêt", "prairie", "pavé", "bâti", "eau"]
     rows = ["code,name", *(f"{code},{name}" for code, name in enumerate(names, 1))]
     (table := tmp_path / "légende.csv").write_text("\n".join(rows), "cp1252")
+    layers["wards"].startEditing()
+    layers["wards"].changeAttributeValue(1, layers["wards"].fields().indexOf("name"), "São João")
     form = dock.inputs
     form.fill({"job": "audit", "raster": layers["map"].id(), "map_legend": "file"})
     form.fill({"map_table": str(table)})
@@ -203,6 +205,7 @@ def test_a_classes_file_is_read_in_the_encoding_that_is_chosen(dock, layers, pre
     choose(form.matching.cellWidget(0, 0), "bâti")  # so the dock writes a table of its own
     assert press(dock.mapping.run) == ""
     assert dock.explorer.summary["map_classes"] == names
+    assert "São João" in [ward["name"] for ward in loaded("DISTRICT_RESULTS").getFeatures()]
     assert dock.explorer.summary["reference_classes"]["1"] == "bâti"
     assert press(dock.explorer.polygons.menu().actions()[0]) == ""
     assert press(dock.checking.draw).startswith("Estimate")

@@ -128,6 +128,12 @@ def test_a_layer_past_its_limit_is_refused_before_its_shapes_are_read(tmp_path, 
         vectors.read_layer(path, "layer", limit=limit._replace(most=2))
 
 
+@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson", "a.shp"])
+def test_a_layer_that_states_its_encoding_ignores_one_given_for_another_input(tmp_path, name):
+    path = scenes.layer(tmp_path / name, [scenes.box(0, 0, 9, 9)], région=["São João"])
+    assert vectors.read_layer(path, "layer", "cp1252").frame["région"].tolist() == ["São João"]
+
+
 def parquet(frame, path):
     columns = {
         "name": Array(frame["name"].tolist(), DataType.string()),
