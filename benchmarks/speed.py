@@ -104,7 +104,11 @@ def beside(peer: float, ours: float) -> None:
 
 
 def repeated(path: Path, values: np.ndarray, megapixels: float) -> Path:
-    """A square raster of `values`, side by side as often as it takes."""
+    """A square raster of `values`, side by side as often as it takes.
+
+    Imagery gets a faint speck here and there, or its copies would be found in the cache.
+    """
+    rng = np.random.default_rng(0)
     side = round((megapixels * 1e6) ** 0.5)
     with rasterio.open(
         path,
@@ -122,7 +126,10 @@ def repeated(path: Path, values: np.ndarray, megapixels: float) -> Path:
         wide = values.take(range(side), 2, mode="wrap")
         for top in range(0, side, 256):
             rows = range(top, min(top + 256, side))
-            file.write(wide.take(rows, 1, mode="wrap"), window=((top, rows.stop), (0, side)))
+            strip = wide.take(rows, 1, mode="wrap")
+            if len(values) > 1:
+                strip[0, 0] |= rng.integers(0, 2, side, np.uint8)
+            file.write(strip, window=((top, rows.stop), (0, side)))
     return path
 
 
