@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import click
 import pandas as pd
 from common import data, show
-from speed import OURS, finish
+from speed import OURS, finish, forget_features
 
 from evenground import engine
 from evenground.engine.paths import SAMPLE
@@ -116,6 +116,7 @@ def main(qgis: str) -> None:
         for size, files in inputs.items():
             for way, work in ways.items():
                 folder, times = Path(scratch, size, way), found.setdefault((size, way), {})
+                forget_features()
                 for name, given, options in calls(folder, *files):
                     if name == "merge":
                         answer(folder)

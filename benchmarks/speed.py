@@ -99,6 +99,12 @@ def timed(title: str, *arguments: object, python: Path | str = sys.executable) -
     return seconds
 
 
+def forget_features() -> None:
+    """Empty the cache, or imagery that was mapped before would be nearly free."""
+    for kept in (TOKENS, EDGES):
+        shutil.rmtree(cache_folder(kept.name))
+
+
 def beside(peer: float, ours: float) -> None:
     click.echo(f"  {peer / ours:.2f} times the peer's speed")
 
@@ -187,8 +193,7 @@ def segmenting(folder: Path, megapixels: float, names: list[str], released: Path
             for index, weights in enumerate(graphs)
         }
         for model in ("starter", "standard"):
-            for kept in (TOKENS, EDGES):  # or a scene that was mapped before would be free
-                shutil.rmtree(cache_folder(kept.name))
+            forget_features()
             ours = timed(f"{name}: {model}", *command(folder, "segment", imagery, "--model", model))
             summary = json.loads((folder / "out/summary.json").read_bytes())
             click.echo(f"  {summary['device']}. {' '.join(summary['notes'])}")
