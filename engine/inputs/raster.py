@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 import numpy as np
 import rasterio
@@ -41,6 +41,7 @@ CACHE_BYTES = 64 * 2**20
 MOST_CACHE_BYTES = 2**30
 ROWS_IN_USE = 2304  # the most that a pass over a raster has in hand at once
 _PLACED = re.compile(r'<DstRect xOff="(.+?)" yOff="(.+?)" xSize="(.+?)" ySize="(.+?)"')
+Handles = list[ref[DatasetReader]]  # weak, so that a thread's files close when it ends
 _owner = threading.local()
 _received: "WeakSet[Raster]" = WeakSet()  # in a worker, from the process that gave the command
 
@@ -74,12 +75,13 @@ def _close_received(folder: Path) -> None:
             _close(raster._handles)
 
 
-def _close(handles: list[DatasetReader]) -> None:
+def _close(handles: Handles) -> None:
     while handles:
-        handles.pop().close()
+        if (dataset := handles.pop()()) is not None:
+            dataset.close()
 
 
-def _handles() -> list[DatasetReader]:
+def _handles() -> Handles:
     return _owner.__dict__.setdefault("handles", [])
 
 
@@ -205,7 +207,7 @@ class Raster:
             with self.reading():
                 source = rasterio.open(self._gdal_name)
                 holder.dataset = _upright(source)
-            self._handles.extend([source, holder.dataset])
+            self._handles.extend([ref(source), ref(holder.dataset)])
         return holder.dataset
 
     @contextmanager

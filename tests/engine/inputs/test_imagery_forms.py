@@ -4,6 +4,7 @@ import shutil
 import zipfile
 
 import numpy as np
+import psutil
 import pytest
 import rasterio
 import rasterio.shutil
@@ -206,3 +207,11 @@ def test_threads_that_share_a_striped_raster_each_read_their_own_window(tmp_path
         found = list(in_threads(lambda part: imagery.read_on(part, [1, 2, 3])[0], parts, 4))
     for (left, top), values in zip(corners, found, strict=True):
         assert np.array_equal(values, PHOTO[:, top : top + 30, left : left + 30])
+
+
+def test_a_threads_files_close_when_it_ends(tmp_path):
+    path = scenes.raster(tmp_path / "tiles.tif", PHOTO, tiled=True, blockxsize=16, blockysize=16)
+    imagery = Imagery(path)
+    for _ in range(10):
+        list(in_threads(lambda grid: imagery.read_on(grid, [1]), [imagery.grid], 1))
+    assert [file.path for file in psutil.Process().open_files()].count(str(path)) == 1
