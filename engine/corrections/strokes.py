@@ -7,6 +7,8 @@ import shapely
 from numpy.typing import NDArray
 
 from ..inputs.grid import Shapes
+from ..runtimes.runtime import STREAMS
+from ..workers import in_threads
 from .features import FeatureCache, Pixels
 from .layer import Paint
 from .refit import Examples
@@ -44,10 +46,11 @@ class StrokeExamples:
         corners = shapely.bounds(inside[teaching]) // self._features.side
         teaching = teaching[np.lexsort(corners.T[:2])]  # so that each cell is computed once
         keys = shapely.to_wkb(inside[teaching])
-        for done, (key, shape) in enumerate(zip(keys, inside[teaching], strict=True)):
-            if key not in self._seen:
-                self._seen[key] = self._sampled(shape)
-                advance(done / len(teaching))
+        new = {k: s for k, s in zip(keys, inside[teaching], strict=True) if k not in self._seen}
+        sampled = in_threads(self._sampled, new.values(), STREAMS)
+        for done, (key, found) in enumerate(zip(new, sampled, strict=True), 1):
+            self._seen[key] = found
+            advance(done / len(new))
         self._seen = {key: self._seen[key] for key in keys}
 
         nothing = self._features.at(np.array([], np.intp), np.array([], np.intp))

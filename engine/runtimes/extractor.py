@@ -12,7 +12,7 @@ from ..models.card import STEP, Card, EncoderSpec
 from ..models.head import Features, Floats, Head
 from ..models.model import Model
 from ..models.preprocess import Preprocessor, with_margin
-from ..workers import CORES
+from ..workers import CORES, in_threads
 from .feature_store import TOKENS, FeatureStore
 from .mosaic import TokenMosaic
 from .runtime import CALLERS, STREAMS, Prediction, Source
@@ -109,7 +109,8 @@ class Extractor:
         cells = rows // self.side * 2**31 + cols // self.side
         order = np.argsort(cells, kind="stable")
         parts = np.split(order, np.flatnonzero(np.diff(cells[order])) + 1)
-        for done, part in enumerate(parts, 1):
+
+        def compute(part: NDArray[np.intp]) -> None:
             top, left = (int(axis[part].min()) // STEP * STEP for axis in (rows, cols))
             down = rows[part] - top
             across = cols[part] - left
@@ -122,6 +123,8 @@ class Extractor:
             else:
                 features = self.features(view, window)
             found[part] = features.at(down, across)
+
+        for done, _ in enumerate(in_threads(compute, parts, STREAMS), 1):
             if advance:
                 advance(done / len(parts))
         return found
