@@ -12,6 +12,7 @@ from ...common.downloads import ENCODER_MB
 from ..resources import tr
 from ..runner import Runner
 from ..setup import builds
+from ..setup.choices import choices
 from ..setup.interpreter import SETTING, chosen_python, has_encoder, home, ready_parts
 from ..setup.systems import LEARNING, MAPPING, System
 from . import widgets as w
@@ -87,7 +88,7 @@ class EnginePanel(QWidget):
         if self.torch.count():
             return
         with QSignalBlocker(self.torch):
-            for choice, title in builds.choices(System()).items():
+            for choice, title in choices(System()).items():
                 self.torch.addItem(title, choice)
             remembered = self.torch.findData(QgsSettings().value(TORCH_SETTING, builds.FITTING))
             self.torch.setCurrentIndex(max(remembered, 0))

@@ -8,7 +8,6 @@ from functools import cache
 from typing import NamedTuple
 
 from ..processes import NO_WINDOW
-from ..resources import tr
 from .systems import CPU, CUDA_12, CUDA_13, MAPPING, System
 
 # What the user can ask for, besides `CPU`.
@@ -76,17 +75,6 @@ def torch_build(system: System, choice: str) -> str:
     if 5 <= card.capability < 10 and card.driver >= oldest_driver:
         return CUDA_12
     return CPU
-
-
-def choices(system: System) -> dict[str, str]:
-    """Return the titles of what can be set up on a `system`, by choice: one for each different build."""
-    fitting = torch_build(system, FITTING)
-    titles = {FITTING: tr("With learning")}
-    if fitting != CPU:
-        titles = {FITTING: tr("With learning, on the GPU"), CPU: tr("With learning, on the CPU")}
-    if system.index_build not in (fitting, CPU):
-        titles[FROM_INDEX] = tr("With learning, if PyTorch's site is blocked")
-    return {**titles, NO_LEARNING: tr("Without learning, for now")}
 
 
 @cache

@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 from ..resources import tr
-from .builds import choices, torch_build
+from .builds import torch_build
+from .choices import choices
 from .systems import System
 
 ADDRESS = re.compile(r"\w+://\S+")  # a word in one is no evidence of a cause
