@@ -86,6 +86,12 @@ class Assessment:
         return self.findings.repeated
 
     @property
+    def share_mapped(self) -> Floats:
+        """For each row of `classes`, the share of its district or group that is mapped."""
+        places = np.concatenate([self.districts["share_mapped"], self.groups["share_mapped"]])
+        return places.repeat(len(self.classes) // len(places))
+
+    @property
     def unquotable(self) -> dict[str, float]:
         """The `area_error` of each class whose hectares should not be quoted, furthest out first."""
         rows = self.classes[

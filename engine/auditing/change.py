@@ -87,8 +87,7 @@ def with_change_intervals(found: Assessment, change: pd.DataFrame) -> Assessment
         classes.loc[both, f"area_ha{end}"] = theirs[f"area_ha{end}"]
         classes.loc[both, f"share{end}"] = theirs[f"area_ha{end}"] / land
     right, wrong = judged_areas(*classes[["map_area_ha", *AREAS]].to_numpy(float).T)
-    mapped = pd.concat([found.districts["share_mapped"], found.groups["share_mapped"]])
-    right &= mapped.to_numpy().repeat(len(found.class_names)) >= LEAST_MAPPED
+    right &= found.share_mapped >= LEAST_MAPPED
     quotable = pd.Series(right, dtype="boolean").where(right | wrong)
     classes["area_quotable"] = classes["area_quotable"].mask(both, quotable)
     return replace(found, classes=classes)

@@ -146,10 +146,9 @@ def write_workbook(
 def _class_rows(assessment: Assessment, ranked: pd.DataFrame) -> pd.DataFrame:
     """The whole area, the groups, and then the districts from the worst."""
     table = assessment.classes
-    mapped = pd.concat([assessment.districts["share_mapped"], assessment.groups["share_mapped"]])
     ranks = (table["row"] - 1).map(ranked["worst_rank"])
     table = table.assign(
-        share_mapped=mapped.to_numpy().repeat(len(table) // len(mapped)),
+        share_mapped=assessment.share_mapped,
         order=table["level"].map({"overall": -1, "group": 0}).fillna(ranks),
         quote=table["area_quotable"].astype(object).map({True: "yes", False: "no"}),
     )
