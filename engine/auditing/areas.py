@@ -166,7 +166,7 @@ def judged_areas(mapped: Floats, area: Floats, low: Floats, high: Floats) -> tup
 
 
 def with_corrected_areas(
-    classes: pd.DataFrame, mapped: Floats, labelled: Floats, exact: Mask, whole: Mask
+    classes: pd.DataFrame, mapped: Floats, labelled: Floats, exact: Mask, well_mapped: Mask
 ) -> pd.DataFrame:
     """Add each class's area by the reference, and say whether the map's own can be quoted.
 
@@ -176,7 +176,7 @@ def with_corrected_areas(
         labelled: The hectares that the reference speaks for in each district or group; NaN where
             it does not speak for all of it.
         exact: The districts or groups that are fully labelled.
-        whole: Those that are mapped. In the others, any class may have more than the map shows.
+        well_mapped: Those that are 90% mapped. In the others, a class may have more than is shown.
 
     Returns:
         The table, with areas in place of the map's `excess` share.
@@ -186,7 +186,7 @@ def with_corrected_areas(
     areas = {f"area_ha{end}": classes[f"share{end}"].to_numpy() * land for end in BOUNDS}
     area, low, high = (np.where(exact[row], areas["area_ha"], end) for end in areas.values())
     right, wrong = judged_areas(mapped, area, low, high)
-    right &= whole[row]
+    right &= well_mapped[row]
     # A class with too few points for an area can still be seen to be mapped far too much.
     wrong |= np.isnan(area) & (classes["excess_lo"].to_numpy() * land > AREA_TOLERANCE * mapped)
     return classes.drop(columns=[f"excess{end}" for end in BOUNDS]).assign(

@@ -98,9 +98,8 @@ class Replicates:
     sources: tuple[tuple[slice, Floats], ...] = ()
     pooled: int = 0  # leading replicates that each stand for many units
     scenarios: tuple[slice, ...] = ()  # by side: extremes of what unanswered points might be
-    unseen: Floats | None = (
-        None  # scope, class: the first side's share that a sample may have missed
-    )
+    # By scope and class: the share of the first side that a sample may have missed.
+    unseen: Floats | None = None
 
     def estimate(
         self,

@@ -301,13 +301,13 @@ def _unquotable(summary: AuditSummary) -> Iterator[str]:
             return f"{error + 1:,.{int(error < 9)}f} times the real one"
         return f"{percent(abs(error))} too {'large' if error > 0 else 'small'}"
 
-    new = summary.field.not_offered if summary.field else []
-    errors = {name: error for name, error in summary.unquotable.items() if name not in new}
+    unasked = summary.field.not_offered if summary.field else []
+    errors = {name: error for name, error in summary.unquotable.items() if name not in unasked}
     if classes := [f"{class_name(name)} ({how(error)})" for name, error in errors.items()]:
         yield f"Do not quote the map's area of {listed(classes, 8)}: use the corrected hectares."
-    if new:
+    if unasked:
         yield (
-            f"People could not answer {listed([class_name(name) for name in new])} in this sample, so all "
+            f"People could not answer {listed([class_name(name) for name in unasked])} in this sample, so all "
             "such land on the map counts as wrong. To measure it, draw a new sample from this map."
         )
 
@@ -438,8 +438,8 @@ def _what_next(summary: AuditSummary, ranked: pd.DataFrame) -> str:
         if kind == "patches" or (summary.field and summary.field.not_covered):
             return f"Where it was checked, the map meets this pass mark{purpose}. The rest is unchecked."
         return f"The map is fit to use{purpose} at this pass mark."
-    open_land = ranked[(ranked["fitness"] != PASSES) & (ranked["total_ha"] > 0)]
-    if (open_land["share_mapped"] < LEAST_MAPPED).mean() >= 0.5:
+    not_passing = ranked[(ranked["fitness"] != PASSES) & (ranked["total_ha"] > 0)]
+    if (not_passing["share_mapped"] < LEAST_MAPPED).mean() >= 0.5:
         return "Next, map the land that is missing, and audit again."
     if _much_is_missing(summary):
         return "Next, check the land that has no answer, from imagery if need be: points elsewhere will not help."
